@@ -1,0 +1,227 @@
+//! `eval`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use dedupd::http::{ApprovalRequest, Client, Names, Request, Wait};
+use dedupd::input::{InputOptions, Inputs};
+use dedupd::{Access, EvalSet, Impact, MemberFields, Registration, ScanProgress, SetOptions};
+
+use super::connect::StoreOptions;
+use super::feed::Feeder;
+use super::output::{Output, count, facts, some_of, table, word};
+use super::{Exit, progress};
+
+#[derive(clap::Subcommand)]
+pub enum Eval {
+    /// Register a set, advance the fence, and scan what is stored
+    #[command(after_help = "Example: dedupd eval add gsm8k test.jsonl --access public")]
+    Add(Box<Add>),
+    /// List every version of every set
+    #[command(after_help = "Example: dedupd eval list")]
+    List,
+    /// Show the members that leaked, and the snapshots and models that this affects
+    #[command(after_help = "Example: dedupd eval impact gsm8k --list clean > clean-ids.txt")]
+    Impact {
+        /// The set; NAME@VERSION for one that is not its latest
+        name: String,
+        /// Print only these members' ids, one a line
+        #[arg(long, value_name = "MEMBERS")]
+        list: Option<Members>,
+        /// The most leaks to list [default: 20, or 1000 with --json]
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
+    },
+    /// Let snapshots keep documents that overlap a set
+    #[command(after_help = "Example: dedupd eval approve mmlu page-17 --reason \"quotes the constitution\"")]
+    Approve {
+        /// The set
+        name: String,
+        #[command(flatten)]
+        request: ApprovalRequest,
+    },
+    /// Stop protecting a set, which advances the fence and thaws no model
+    #[command(after_help = "Example: dedupd eval retire gsm8k@1")]
+    Retire {
+        /// The set; NAME@VERSION for one version alone
+        name: String,
+    },
+    /// Wait for the scan of newly added sets to end
+    #[command(after_help = "Example: dedupd eval wait")]
+    Wait,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Members {
+    Leaked,
+    Clean,
+    Unknown,
+}
+
+#[derive(clap::Args)]
+pub struct Add {
+    /// The set's name
+    name: String,
+    /// Files, folders, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Return once the fence has advanced, and leave the scan to the daemon or to `eval wait`
+    #[arg(long)]
+    no_wait: bool,
+    #[command(flatten)]
+    set: SetOptions,
+    #[command(flatten)]
+    fields: MemberFields,
+    #[command(flatten)]
+    files: InputOptions,
+}
+
+impl Eval {
+    pub fn execute(self, store: &StoreOptions, output: Output) -> Result<Exit> {
+        match self {
+            Self::Add(add) => {
+                let (inputs, client) = (Inputs::find(&add.paths, &add.files)?, store.connect(Access::Create)?);
+                let registration = register(&client, &add.name, (inputs, &add.files), (&add.set, &add.fields))?;
+                if !add.no_wait {
+                    wait_for_scan(&client)?;
+                }
+                output.show(&registration, describe_registration)
+            }
+            Self::List => output
+                .show(&store.connect(Access::Read)?.call::<Vec<_>>(Request::get(&["evals"]))?, |sets| {
+                    describe_sets(sets)
+                }),
+            Self::Impact { name, list, limit } => {
+                let request = Request::get(&["evals", &name, "impact"])
+                    .query(&[("limit", limit.unwrap_or(if output.json { 1000 } else { 20 }))]);
+                let impact: Impact = store.connect(Access::Read)?.call(request)?;
+                match list {
+                    Some(Members::Leaked) => output.show(&impact.leaked_members, |ids| ids.join("\n")),
+                    Some(Members::Clean) => output.show(&impact.clean_members, |ids| ids.join("\n")),
+                    Some(Members::Unknown) => output.show(&impact.unknown_members, |ids| ids.join("\n")),
+                    None => output.show(&impact, describe_impact),
+                }?;
+                Ok(if impact.documents == 0 && !impact.complete {
+                    Exit::Unknown
+                } else {
+                    Exit::yes_if(impact.documents == 0)
+                })
+            }
+            Self::Approve { name, request } => {
+                let keys: Names =
+                    store.connect(Access::Write)?.call(Request::post(&["evals", &name, "approvals"]).json(&request))?;
+                output.show(&keys, |keys| format!("Approved {}. The next snapshot may keep them.", some_of(&keys.0)))
+            }
+            Self::Retire { name } => output.show(
+                &store.connect(Access::Write)?.call::<Vec<_>>(Request::post(&["evals", &name, "retire"]))?,
+                |sets| describe_sets(sets),
+            ),
+            Self::Wait => wait_for_scan(&store.connect(Access::Write)?).map(|()| Exit::Yes),
+        }
+    }
+}
+
+/// Adds a set without waiting for its scan. If any file fails, the upload is given up and nothing is added.
+pub fn register(
+    client: &Client,
+    name: &str,
+    (inputs, options): (Inputs, &InputOptions),
+    (set, fields): (&SetOptions, &MemberFields),
+) -> Result<Registration> {
+    ensure!(!inputs.files.is_empty(), "no file of a known format was found for the set '{name}'");
+    let (request, upload) =
+        Request::post(&["evals", name]).query(set).query(fields).query(&Wait { wait: Some(0) }).upload();
+    let bar = progress::bytes("Registering", inputs.size());
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| {
+            let mut feeder = Feeder { upload, chunks: 0, skipped_records: 0 };
+            match inputs.files.iter().try_for_each(|input| input.read(options, &|bytes| bar.inc(bytes), &mut feeder)) {
+                Err(error) if !feeder.upload.is_closed() => bail!("{error}. The set was not added"),
+                _ => feeder.upload.finish(),
+            }
+            Ok(())
+        });
+        let registration = client.call(request);
+        reader.join().map_err(|_| dedupd::Error::Crashed)??;
+        Ok(registration?)
+    })
+}
+
+pub fn wait_for_scan(client: &Client) -> Result<()> {
+    let mut bar = None;
+    while let Some(scan) = client
+        .call::<Option<ScanProgress>>(Request::post(&["scan"]).query(&Wait { wait: Some(u32::from(bar.is_some())) }))?
+    {
+        if let Some(cause) = scan.failure {
+            bail!("the scan failed: {cause}. No snapshot can pass until `dedupd eval wait` finishes it");
+        }
+        bar.get_or_insert_with(|| progress::documents("Scanning", scan.total.into())).set_position(scan.scanned.into());
+    }
+    Ok(())
+}
+
+pub fn describe_registration(registration: &Registration) -> String {
+    let Registration { eval, added, fence, verbatim_only, unfindable } = registration;
+    let listed = |ids: &[String]| {
+        if ids.is_empty() { String::new() } else { format!("{} ({})", count(ids.len() as u64), some_of(ids)) }
+    };
+    facts([
+        (
+            if *added { "Added" } else { "Unchanged" },
+            format!(
+                "{}@{}: {} members, {}, fence {fence}",
+                eval.name,
+                eval.version,
+                count(eval.members),
+                word(eval.access)
+            ),
+        ),
+        ("Found only verbatim", listed(verbatim_only)),
+        ("Too short to find", listed(unfindable)),
+    ])
+}
+
+fn describe_sets(sets: &[EvalSet]) -> String {
+    let row = |set: &EvalSet| {
+        let state = set.retired_at.map_or_else(|| "active".into(), |fence| format!("retired at fence {fence}"));
+        let (name, version) = (set.name.clone(), set.version.to_string());
+        [
+            name,
+            version,
+            count(set.members),
+            word(set.access),
+            word(set.rule),
+            word(set.fence_sequence),
+            word(set.freeze_time),
+            state,
+        ]
+    };
+    table(&["Set", "Version", "Members", "Access", "Rule", "Fence", "Frozen", "State"], sets.iter().map(row))
+}
+
+fn describe_impact(impact: &Impact) -> String {
+    let [leaked, clean, unknown] =
+        [&impact.leaked_members, &impact.clean_members, &impact.unknown_members].map(|ids| count(ids.len() as u64));
+    let snapshots: Vec<_> =
+        impact.snapshots.iter().map(|snapshot| format!("{} (keeps {})", snapshot.name, snapshot.documents)).collect();
+    let or_none = |items: &[String]| if items.is_empty() { "none".into() } else { items.join(", ") };
+    let leaks = impact.leaks.iter().map(|leak| {
+        let kind = word(leak.kind) + if leak.approved { ", approved" } else { "" };
+        [leak.member.clone(), kind, leak.id.clone(), leak.duplicate_cluster_id.clone(), word(leak.timing)]
+    });
+    let sections = [
+        Some(facts([
+            ("Set", format!("{}@{}", impact.eval.name, impact.eval.version)),
+            ("Members", format!("{leaked} leaked, {clean} clean, {unknown} unknown")),
+            (
+                "Contaminated",
+                format!("{} documents in {} clusters", count(impact.documents), count(impact.clusters.len() as u64)),
+            ),
+            ("Snapshots", or_none(&snapshots)),
+            ("Models", or_none(&impact.models)),
+        ])),
+        (!impact.leaks.is_empty()).then(|| table(&["Member", "Kind", "Document", "Cluster", "Timing"], leaks)),
+        Some(impact.next_steps.join("\n")),
+    ];
+    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}

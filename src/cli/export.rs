@@ -1,0 +1,40 @@
+//! `snapshot export`. The files are written here, so they belong to the caller wherever the daemon runs.
+
+use anyhow::Result;
+use dedupd::export::{Export, ExportOptions};
+use dedupd::http::{Client, ExportReceipt, Request};
+use dedupd::{Column, Manifest, Split};
+
+use super::output::count;
+use super::{interrupt, progress};
+
+pub fn export(client: &Client, name: &str, options: &ExportOptions) -> Result<Manifest> {
+    let request = |route| Request::get(&["snapshots", name, route]).query(&[("withCluster", options.with_cluster)]);
+    let mut export = Export::begin(options, client.call(request("columns"))?)?;
+    interrupt::remove_on_interrupt(export.draft());
+    let mut manifest: Manifest = client.call(Request::get(&["snapshots", name]))?;
+    let bar = progress::documents("Exporting", rows(&manifest));
+    for split in Split::ALL {
+        let written = client.lines(request("records").query(&[("split", split)]), |record| {
+            anyhow::Ok(export.write(record).map(|()| bar.inc(1))?)
+        });
+        if written.is_err() {
+            // A stream cannot say why it broke off. If the gate did that, asking again gives its reason.
+            client.call::<Column>(request("columns"))?;
+        }
+        written?;
+        export.end_split(split)?;
+    }
+    let receipt = ExportReceipt { manifest_sha256: export.describe(&mut manifest)? };
+    client.call::<ExportReceipt>(Request::post(&["snapshots", name, "exports"]).json(&receipt))?;
+    export.publish()?;
+    Ok(manifest)
+}
+
+fn rows(manifest: &Manifest) -> u64 {
+    manifest.counts.splits.values().map(|split| split.rows).sum()
+}
+
+pub fn describe(manifest: &Manifest, options: &ExportOptions) -> String {
+    format!("Wrote {} records to {}", count(rows(manifest)), options.out.display())
+}

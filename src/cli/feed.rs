@@ -1,0 +1,239 @@
+//! Sends inputs to the engine, while another thread takes in what comes back.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use dedupd::http::{Client, Delivery, Problem, Request, Upload};
+use dedupd::input::{InputOptions, Inputs, Sink};
+use dedupd::{Chunk, Outcome, RecordOptions, Reply, Tally, Verdict};
+use indicatif::ProgressBar;
+use serde::Serialize;
+
+use super::output::{count, warn};
+use super::{Exit, progress};
+
+/// Rejections beyond these are only counted, unless they go to a file.
+const REJECTIONS_SHOWN: u64 = 50;
+
+/// The flags of every command that reads documents.
+#[derive(Clone, clap::Args)]
+pub struct Reading {
+    /// Keep the refused records in this file, each with its reason
+    #[arg(long, value_name = "FILE")]
+    pub rejects: Option<PathBuf>,
+    #[command(flatten)]
+    pub records: RecordOptions,
+    #[command(flatten)]
+    pub files: InputOptions,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// Files in folders that are hidden or of no known format.
+    pub skipped_files: u64,
+    /// WARC records that hold no page.
+    pub skipped_records: u64,
+    /// Files that could not be read to their end.
+    pub failed_files: u64,
+}
+
+/// What is to be sent.
+pub enum Source {
+    Files(Inputs),
+    Record(Chunk),
+}
+
+/// Takes the verdicts of each chunk.
+pub type Verdicts<'a> = &'a mut dyn FnMut(Vec<Verdict>) -> Result<()>;
+
+pub struct Feeder {
+    pub upload: Upload,
+    pub chunks: u64,
+    pub skipped_records: u64,
+}
+
+impl Sink for Feeder {
+    fn chunk(&mut self, chunk: Chunk) -> io::Result<()> {
+        self.chunks += 1;
+        self.upload.send(chunk)
+    }
+
+    fn skipped_record(&mut self) {
+        self.skipped_records += 1;
+    }
+}
+
+/// A file of JSON Lines that is written through at each chunk, so that a slow pipe's results show at once.
+pub struct LineFile(BufWriter<Box<dyn Write>>, String);
+
+impl LineFile {
+    /// `-` is standard output. A file that is one of the inputs is refused, since creating it would empty it.
+    pub fn create(path: &Path, inputs: &[&Inputs]) -> Result<Self> {
+        let label = path.display().to_string();
+        ensure!(
+            !inputs.iter().any(|inputs| inputs.include(path)),
+            "{label} is one of the inputs; write to another file"
+        );
+        let file: Box<dyn Write> =
+            if label == "-" { Box::new(io::stdout()) } else { Box::new(File::create(path).context(label.clone())?) };
+        Ok(Self(BufWriter::with_capacity(1 << 16, file), label))
+    }
+
+    pub fn write(&mut self, values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+        let mut write = |value| {
+            serde_json::to_writer(&mut self.0, &value).map_err(io::Error::from).and_then(|()| self.0.write_all(b"\n"))
+        };
+        values.into_iter().try_for_each(&mut write).and_then(|()| self.0.flush()).with_context(|| self.1.clone())
+    }
+}
+
+impl Reading {
+    pub fn find(&self, paths: &[PathBuf]) -> Result<Inputs> {
+        let inputs = Inputs::find(paths, &self.files)?;
+        ensure!(
+            !inputs.files.is_empty(),
+            "no file of a known format was found ({} skipped); name one with --input-format",
+            inputs.skipped
+        );
+        Ok(inputs)
+    }
+
+    pub fn open_rejects(&self, inputs: &[&Inputs]) -> Result<Option<LineFile>> {
+        self.rejects.as_deref().map(|path| LineFile::create(path, inputs)).transpose()
+    }
+
+    /// Posts the records to `route`, which is `documents` or `check`.
+    pub fn send(
+        &self,
+        (client, route, timeout): (&Client, &str, Option<f64>),
+        source: Source,
+        mut rejects: Option<&mut LineFile>,
+        mut verdicts: Option<Verdicts>,
+    ) -> Result<Summary> {
+        let delivery = Delivery { quiet: verdicts.is_none(), keep_rejected: rejects.is_some(), timeout };
+        let (request, upload) = Request::post(&[route]).query(&self.records).query(&delivery).upload();
+        let size = if let Source::Files(inputs) = &source { inputs.size() } else { None };
+        let bar = progress::bytes(if route == "check" { "Checking" } else { "Ingesting" }, size);
+        // It is not joined after a failure, because it may be waiting on a pipe that never ends.
+        let reader = spawn_reader(source, self.files.clone(), upload, bar.clone());
+
+        let (mut tally, mut answered, mut shown) = (Tally::default(), 0, 0);
+        let replied = client.lines(request, |line| {
+            let outcome: Outcome = serde_json::from_slice(line).map_err(|_| failure(line))?;
+            let (mut judged, mut refused) = (Vec::new(), Vec::new());
+            for reply in outcome.replies {
+                match reply {
+                    Reply::Verdict(verdict) => judged.push(verdict),
+                    Reply::Rejected(rejection) => refused.push(rejection),
+                }
+            }
+            for rejection in refused.iter().take((REJECTIONS_SHOWN - shown) as usize) {
+                bar.suspend(|| warn(format_args!("{}:{}: {}", rejection.input, rejection.row, rejection.reason)));
+                shown += 1;
+            }
+            rejects.as_mut().map_or(Ok(()), |file| file.write(refused))?;
+            verdicts.as_mut().map_or(Ok(()), |take| bar.suspend(|| take(judged)))?;
+            (tally += outcome.tally, answered += 1);
+            bar.set_message(format!("{} records", count(tally.read)));
+            anyhow::Ok(())
+        });
+        bar.finish_and_clear();
+        replied.map_err(|error| {
+            match error.downcast_ref::<Problem>().filter(|problem| problem.status >= 500 && route != "check") {
+                Some(_) => anyhow!(
+                    "{error}. {} records were acknowledged; sending all again is safe",
+                    tally.read - tally.rejected
+                ),
+                None => error,
+            }
+        })?;
+        let (sent, summary) = reader.join().map_err(|_| dedupd::Error::Crashed)?;
+        ensure!(answered == sent, "the daemon stopped before it had answered every record; sending all again is safe");
+        if tally.rejected > shown && self.rejects.is_none() {
+            warn(format_args!(
+                "{} more records were rejected; --rejects FILE keeps them all",
+                count(tally.rejected - shown)
+            ));
+        }
+        Ok(Summary { tally, ..summary })
+    }
+}
+
+/// The problem that ends a stream.
+fn failure(line: &[u8]) -> Problem {
+    let problem = serde_json::from_slice::<serde_json::Value>(line)
+        .and_then(|mut line| serde_json::from_value(line["error"].take()));
+    problem.unwrap_or_else(|_| Problem::new(502, "the reply broke off"))
+}
+
+/// A file that fails is reported, and the next is read. Returns the number of chunks sent.
+fn spawn_reader(source: Source, options: InputOptions, upload: Upload, bar: ProgressBar) -> JoinHandle<(u64, Summary)> {
+    std::thread::spawn(move || {
+        let (mut feeder, mut summary) = (Feeder { upload, chunks: 0, skipped_records: 0 }, Summary::default());
+        match source {
+            Source::Record(chunk) => _ = feeder.chunk(chunk),
+            Source::Files(inputs) => {
+                summary.skipped_files = inputs.skipped;
+                for input in inputs.files {
+                    match input.read(&options, &|bytes| bar.inc(bytes), &mut feeder) {
+                        Ok(()) => {}
+                        Err(_) if feeder.upload.is_closed() => break,
+                        Err(error) => {
+                            bar.suspend(|| warn(format_args!("error: {error}")));
+                            summary.failed_files += 1;
+                        }
+                    }
+                }
+            }
+        }
+        feeder.upload.finish();
+        (feeder.chunks, Summary { skipped_records: feeder.skipped_records, ..summary })
+    })
+}
+
+impl Summary {
+    pub fn exit(&self) -> Exit {
+        if self.failed_files > 0 { Exit::Error } else { Exit::yes_if(self.tally.rejected == 0) }
+    }
+
+    pub fn describe(&self) -> String {
+        let Tally { read, new, exact, near, unchanged, empty, rejected, contaminated, unknown } = self.tally;
+        let listed = |counts: &[(u64, &str)]| {
+            let present = counts.iter().filter(|(number, _)| *number > 0);
+            present.map(|&(number, what)| format!("{} {what}", count(number))).collect::<Vec<_>>().join(", ")
+        };
+        let kinds = [
+            (new, "new"),
+            (exact, "exact duplicates"),
+            (near, "near duplicates"),
+            (unchanged, "unchanged"),
+            (empty, "empty"),
+            (rejected, "rejected"),
+        ];
+        super::output::facts([
+            ("Records", format!("{}: {}", count(read), listed(&kinds)).trim_end_matches(": ").into()),
+            (
+                "Contamination",
+                listed(&[
+                    (read - rejected - contaminated - unknown, "clean"),
+                    (contaminated, "contaminated"),
+                    (unknown, "unknown"),
+                ]),
+            ),
+            (
+                "Skipped",
+                listed(&[
+                    (self.skipped_files, "hidden or unknown files"),
+                    (self.skipped_records, "WARC records without a page"),
+                ]),
+            ),
+            ("Failed", listed(&[(self.failed_files, "files")])),
+        ])
+    }
+}

@@ -1,0 +1,133 @@
+//! `permit`, `model`, `token` and `log`.
+
+use anyhow::Result;
+use dedupd::http::Request;
+use dedupd::{Access, Decision, IssuedToken, Model, NewModel, NewToken, Permit, PermitRequest, Token};
+
+use super::Exit;
+use super::connect::StoreOptions;
+use super::output::{Output, facts, relay, table, word};
+
+#[derive(clap::Subcommand)]
+pub enum Gate {
+    /// Ask for leave to train, checkpoint or promote
+    #[command(subcommand)]
+    Permit(PermitCommand),
+    /// Record models, and see which of their scores are void
+    #[command(subcommand)]
+    Model(ModelCommand),
+    /// Manage the bearer tokens that TCP needs
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// Show the gate's decisions, oldest first
+    #[command(after_help = "Example: dedupd log --after 1200")]
+    Log {
+        /// Leave out the decisions up to this commit
+        #[arg(long, value_name = "COMMIT", default_value_t)]
+        after: u64,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum PermitCommand {
+    /// Take a permit; exits 1 if it is denied
+    #[command(after_help = "Example: dedupd permit request --run base-7b --kind train")]
+    Request(PermitRequest),
+    /// Ask whether a permit still holds; exits 1 if it does not
+    #[command(after_help = "Example: dedupd permit check \"$permit\" && save_checkpoint")]
+    Check { permit: String },
+}
+
+#[derive(clap::Subcommand)]
+pub enum ModelCommand {
+    /// Record a model or checkpoint
+    #[command(after_help = "Example: dedupd model add chat-7b --permit \"$permit\" --parent base-7b")]
+    Add(NewModel),
+    /// Show its snapshots, and the sets on which its scores are void
+    #[command(after_help = "Example: dedupd model show chat-7b")]
+    Show { name: String },
+}
+
+#[derive(clap::Subcommand)]
+pub enum TokenCommand {
+    /// Make a token, and print its secret this once
+    #[command(after_help = "Example: DEDUPD_TOKEN=$(dedupd token create --role ingest --name crawler-1)")]
+    Create(NewToken),
+    /// List the tokens
+    #[command(after_help = "Example: dedupd token list")]
+    List,
+    /// Revoke a token by its name
+    #[command(after_help = "Example: dedupd token revoke crawler-1")]
+    Revoke { name: String },
+}
+
+impl Gate {
+    pub fn execute(self, store: &StoreOptions, output: Output) -> Result<Exit> {
+        let (read, write) = (|| store.connect(Access::Read), || store.connect(Access::Write));
+        match self {
+            Self::Permit(PermitCommand::Request(request)) => {
+                output.show(&write()?.call(Request::post(&["permits"]).json(&request))?, describe_permit)
+            }
+            Self::Permit(PermitCommand::Check { permit }) => {
+                output.show(&write()?.call(Request::post(&["permits", &permit, "check"]))?, describe_permit)
+            }
+            Self::Model(ModelCommand::Add(model)) => {
+                output.show(&write()?.call(Request::post(&["models"]).json(&model))?, describe_model)
+            }
+            Self::Model(ModelCommand::Show { name }) => {
+                output.show(&read()?.call(Request::get(&["models", &name]))?, describe_model)
+            }
+            Self::Token(TokenCommand::Create(token)) => {
+                let issued: IssuedToken =
+                    store.connect(Access::Create)?.call(Request::post(&["tokens"]).json(&token))?;
+                output.show(&issued, |issued| issued.token.clone())
+            }
+            Self::Token(TokenCommand::List) => {
+                let row = |token: &Token| [token.name.clone(), word(token.role), word(token.created_at)];
+                output.show(&read()?.call::<Vec<_>>(Request::get(&["tokens"]))?, |tokens| {
+                    table(&["Token", "Role", "Created"], tokens.iter().map(row))
+                })
+            }
+            Self::Token(TokenCommand::Revoke { name }) => {
+                let token: Token = write()?.call(Request::new(hyper::Method::DELETE, &["tokens", &name]))?;
+                output.show(&token, |token| format!("Revoked {}.", token.name))
+            }
+            Self::Log { after } => log(store, output, after),
+        }
+    }
+}
+
+fn log(store: &StoreOptions, output: Output, after: u64) -> Result<Exit> {
+    let (client, request) = (store.connect(Access::Read)?, Request::get(&["decisions"]).query(&[("after", after)]));
+    if output.json {
+        return relay(&client, request);
+    }
+    let mut rows = Vec::new();
+    client.lines(request, |line| {
+        let Decision { commit, at, who, action, subject, reason, fence, .. } = serde_json::from_slice(line)?;
+        let decision = reason.map_or_else(|| "granted".into(), |reason| format!("denied: {reason}"));
+        rows.push([word(commit), word(at), who, format!("{action} {subject}"), word(fence), decision]);
+        anyhow::Ok(())
+    })?;
+    output.show(&(), |()| table(&["Commit", "When", "Who", "What", "Fence", "Decision"], rows))
+}
+
+fn describe_permit(permit: &Permit) -> String {
+    let run = format!("{}, to {}", permit.run, word(permit.kind));
+    facts([
+        ("Permit", permit.permit.clone()),
+        ("Run", run),
+        ("Snapshot", permit.snapshot.clone()),
+        ("Fence", word(permit.fence)),
+    ])
+}
+
+fn describe_model(model: &Model) -> String {
+    facts([
+        ("Model", model.name.clone()),
+        ("Parents", model.parents.join(", ")),
+        ("Snapshots", model.snapshots.join(", ")),
+        ("Scores void on", if model.frozen_evals.is_empty() { "no set".into() } else { model.frozen_evals.join(", ") }),
+        ("Scores unknown on", model.unknown_evals.join(", ")),
+    ])
+}

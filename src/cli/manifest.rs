@@ -1,0 +1,64 @@
+//! A manifest, for people.
+
+use dedupd::{Manifest, Split};
+
+use super::output::{count, facts, percent, some_of, table, word};
+
+pub fn describe(manifest: &Manifest) -> String {
+    let Manifest { counts, metrics, .. } = manifest;
+    let evals: Vec<_> = manifest.evals.iter().map(|set| format!("{}@{}", set.name, set.version)).collect();
+    let heading = facts([
+        ("Snapshot", format!("{}: {}", manifest.name, word(manifest.state))),
+        ("Because", manifest.reasons.join("\n")),
+        (
+            "Fence",
+            format!(
+                "{} ({})",
+                manifest.benchmark_fence,
+                if evals.is_empty() { manifest.notes.join(" ") } else { evals.join(", ") }
+            ),
+        ),
+    ]);
+    if manifest.members_digest.is_none() {
+        return heading;
+    }
+    let withheld: Vec<_> =
+        counts.withheld.iter().map(|(reason, &documents)| format!("{} {}", count(documents), word(reason))).collect();
+    let retention =
+        metrics.retention_by_language.iter().map(|row| format!("{} {}", row.language, percent(row.retention)));
+    let conflicts = manifest.split_conflicts.iter().map(|conflict| {
+        let splits: Vec<_> = conflict.splits.iter().map(word).collect();
+        format!("{} ({} withheld, such as {})", splits.join("+"), conflict.withheld, conflict.example)
+    });
+    let fates = facts([
+        ("Candidates", format!("{} in {} clusters", count(counts.candidates), count(metrics.clusters))),
+        ("Kept", format!("{}; the largest unit has {}", count(counts.kept), count(metrics.largest_unit))),
+        ("Duplicates", count(counts.duplicate)),
+        ("Quarantined", count(counts.quarantined)),
+        ("Withheld", withheld.join(", ")),
+        (
+            "Approved overlaps",
+            if manifest.approvals.is_empty() { String::new() } else { count(manifest.approvals.len() as u64) },
+        ),
+        ("Split conflicts", some_of(&conflicts.collect::<Vec<_>>())),
+        ("Retention", some_of(&retention.collect::<Vec<_>>())),
+    ]);
+    let splits = Split::ALL.into_iter().filter_map(|split| {
+        let counts = counts.splits.get(&split)?;
+        Some([word(split), count(counts.documents), percent(counts.share), count(counts.tokens)])
+    });
+    let strata = manifest.stratification.as_ref().map(|strata| {
+        let rows = strata.values.iter().map(|stratum| {
+            let [train, validation, test] =
+                Split::ALL.map(|split| match (stratum.percent[&split], stratum.short[&split]) {
+                    (percent, 0) => format!("{percent:.1}"),
+                    (percent, short) => format!("{percent:.1} ({short} short)"),
+                });
+            let value = if stratum.value.is_empty() { "(none)".into() } else { stratum.value.clone() };
+            [value, format!("{:.1}", stratum.target_percent), train, validation, test]
+        });
+        table(&[&strata.field, "Target %", "Train %", "Validation %", "Test %"], rows)
+    });
+    let sections = [heading, fates, table(&["Split", "Documents", "Share", "Tokens"], splits)];
+    sections.into_iter().chain(strata).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,148 @@
+//! The command line: parse, call the API, render. Results go to standard output, and all else to standard error.
+
+mod audit;
+mod connect;
+mod documents;
+mod evals;
+mod export;
+mod feed;
+mod gate;
+mod interrupt;
+mod manifest;
+mod output;
+mod progress;
+mod run;
+mod snapshots;
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use dedupd::http::{Problem, Request};
+use dedupd::{Access, Policy};
+use tracing_subscriber::EnvFilter;
+
+use self::connect::StoreOptions;
+use self::output::Output;
+
+/// Deduplicates and decontaminates training data, durably and as it arrives.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 110,
+    after_help = "Example: dedupd run crawl/ --eval gsm8k.jsonl --out clean\n\n\
+    Exit status: 0 yes; 1 no (contaminated, denied, blocked, leak found, records rejected); 2 error; 3 unknown."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    store: StoreOptions,
+    /// Print JSON in place of tables
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Do the whole job: register benchmarks, ingest, freeze and export
+    #[command(after_help = "Example: dedupd run crawl/ --eval gsm8k.jsonl --split 98/1/1 --out clean")]
+    Run(Box<run::Run>),
+    /// Own the store and answer HTTP on DIR/dedupd.sock
+    #[command(after_help = "Example: dedupd --data store serve --listen 127.0.0.1:7420")]
+    Serve {
+        /// Also listen on TCP, where every request needs a token
+        #[arg(long, value_name = "IP:PORT")]
+        listen: Option<SocketAddr>,
+    },
+    /// Store and index documents
+    #[command(after_help = "Example: crawler | dedupd ingest - --source news --verdicts verdicts.jsonl")]
+    Ingest(documents::Ingest),
+    /// Ask whether documents are duplicates or contaminated, and change nothing
+    #[command(after_help = "Example: dedupd check --text \"A robe takes 2 bolts of blue fiber…\"")]
+    Check(documents::Check),
+    /// Show a stored document's cluster, what it matched and how closely
+    #[command(after_help = "Example: dedupd explain crawl.jsonl:17")]
+    Explain {
+        /// The document's id or key
+        id: String,
+    },
+    /// Show the counts, the fence and the active snapshot
+    #[command(after_help = "Example: dedupd status --json")]
+    Status,
+    /// Protect evaluation sets
+    #[command(subcommand)]
+    Eval(evals::Eval),
+    /// Freeze, inspect, export and activate snapshots
+    #[command(subcommand)]
+    Snapshot(snapshots::Snapshot),
+    /// Find leaks in a split that was made elsewhere; needs no store
+    #[command(after_help = "Example: dedupd audit --train train.jsonl --test test.jsonl --group-by customer")]
+    Audit(audit::AuditArgs),
+    #[command(flatten)]
+    Gate(gate::Gate),
+    /// Show the store's policy
+    #[command(subcommand)]
+    Policy(PolicyCommand),
+}
+
+#[derive(Subcommand)]
+enum PolicyCommand {
+    /// Print it with every default filled in, as a file that --policy takes
+    #[command(after_help = "Example: dedupd policy show > mine.json")]
+    Show,
+}
+
+/// What a command found, as its exit status.
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Yes = 0,
+    No = 1,
+    Error = 2,
+    Unknown = 3,
+}
+
+impl Exit {
+    fn yes_if(holds: bool) -> Self {
+        if holds { Self::Yes } else { Self::No }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let level = if matches!(cli.command, Command::Serve { .. }) { "info" } else { "off" };
+    // Libraries log the markup that they parse, so only dedupd's own events are ever let through.
+    let filter = EnvFilter::new(format!("dedupd={}", std::env::var("DEDUPD_LOG").as_deref().unwrap_or(level)));
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false).init();
+    let exit = execute(cli).unwrap_or_else(|error| {
+        let is_denial = error.downcast_ref::<Problem>().is_some_and(Problem::is_denial);
+        // Whoever closed the pipe has seen enough, but the work is unfinished and must not pass for a yes.
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            output::warn(format_args!("{}: {error:#}", if is_denial { "denied" } else { "error" }));
+        }
+        if is_denial { Exit::No } else { Exit::Error }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn execute(Cli { command, store, json }: Cli) -> Result<Exit> {
+    let output = Output { json };
+    match command {
+        Command::Run(run) => run.execute(&store, output),
+        Command::Serve { listen } => store.serve(listen).map(|()| Exit::Yes),
+        Command::Ingest(ingest) => ingest.execute(&store, output),
+        Command::Check(check) => check.execute(&store, output),
+        Command::Explain { id } => documents::explain(&store, output, &id),
+        Command::Status => documents::status(&store, output),
+        Command::Eval(eval) => eval.execute(&store, output),
+        Command::Snapshot(snapshot) => snapshot.execute(&store, output),
+        Command::Audit(audit) => audit.execute(&store, output),
+        Command::Gate(gate) => gate.execute(&store, output),
+        Command::Policy(PolicyCommand::Show) => {
+            let policy: Policy = store.connect(Access::Read)?.call(Request::get(&["policy"]))?;
+            Output { json: true }.show(&policy, |_| String::new())
+        }
+    }
+}

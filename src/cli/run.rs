@@ -1,0 +1,88 @@
+//! `run`: the whole job in one command.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use dedupd::SnapshotState;
+use dedupd::export::ExportOptions;
+use dedupd::input::{InputOptions, Inputs};
+use serde_json::json;
+
+use super::connect::StoreOptions;
+use super::feed::{Reading, Source};
+use super::output::Output;
+use super::snapshots::{Freezing, freeze};
+use super::{Exit, evals, export, manifest};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Files, folders, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A benchmark to keep out, as a file or folder that names it; repeat for several
+    #[arg(long = "eval", value_name = "PATH")]
+    evals: Vec<PathBuf>,
+    /// The snapshot's name [default: run- and the time]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    freezing: Freezing,
+    #[command(flatten)]
+    export: ExportOptions,
+}
+
+impl Run {
+    pub fn execute(self, store: &StoreOptions, output: Output) -> Result<Exit> {
+        self.export.check_vacant()?;
+        let (inputs, freezing) = (self.reading.find(&self.paths)?, self.freezing.options()?);
+        // The flags that describe the corpus need not fit the benchmarks.
+        let plain = InputOptions::default();
+        let sets = self
+            .evals
+            .iter()
+            .map(|path| Inputs::find(std::slice::from_ref(path), &plain))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut rejects = self.reading.open_rejects(&sets.iter().chain([&inputs]).collect::<Vec<_>>())?;
+        let scratch = store.named_or_temporary()?;
+        let client = &scratch.client;
+
+        let register = |(path, set): (&PathBuf, Inputs)| {
+            evals::register(client, &set_name(path), (set, &plain), (&Default::default(), &Default::default()))
+        };
+        let registrations = self.evals.iter().zip(sets).map(register).collect::<Result<Vec<_>>>()?;
+        evals::wait_for_scan(client)?;
+        let summary = self.reading.send((client, "documents", None), Source::Files(inputs), rejects.as_mut(), None)?;
+        ensure!(summary.failed_files == 0, "nothing was exported, because not every file could be read");
+        ensure!(summary.tally.read > summary.tally.rejected, "nothing was exported, because no record could be read");
+
+        let name = self.name.unwrap_or_else(|| jiff::Timestamp::now().strftime("run-%Y%m%d-%H%M%S%.3f").to_string());
+        let mut manifest = freeze(client, &name, &freezing)?;
+        let is_ready = manifest.state == SnapshotState::Ready;
+        if is_ready {
+            manifest = export::export(client, &name, &self.export)?;
+        }
+        output.show(&json!({"evals": registrations, "ingest": summary, "manifest": manifest}), |_| {
+            let sections = registrations
+                .iter()
+                .map(evals::describe_registration)
+                .chain([summary.describe(), manifest::describe(&manifest)]);
+            sections.chain(is_ready.then(|| export::describe(&manifest, &self.export))).collect::<Vec<_>>().join("\n")
+        })?;
+        Ok(if is_ready { summary.exit() } else { Exit::No })
+    }
+}
+
+/// The file's name without its extensions, in the characters that a set's name may have.
+fn set_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let stem =
+        name.split('.').next().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+    Some(stem.trim_start_matches(['-', '_']))
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or("eval")
+        .chars()
+        .take(128)
+        .collect()
+}

@@ -1,0 +1,128 @@
+//! Ingest and check.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::admit::Admission;
+use super::pool::Promise;
+use super::prepare::{Prepared, prepare, prepare_chunk};
+use super::verdict::{Contamination, Outcome, Reply, Verdict};
+use super::{Core, Engine};
+use crate::error::{Error, Result};
+use crate::index::Linker;
+use crate::input::Chunk;
+use crate::record::{Received, RecordOptions};
+use crate::store::Role;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Store the records. Their outcome comes once they are on disk.
+    Ingest,
+    /// Answer what ingesting each record by itself would, and change nothing.
+    Check,
+}
+
+/// What to do with a stream of records.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub mode: Mode,
+    pub options: RecordOptions,
+    /// Decides how much verdicts say about hidden sets.
+    pub role: Role,
+    /// Whether to return each verdict, or only count them.
+    pub verdicts: bool,
+    /// Whether a rejection carries its record.
+    pub keep_rejected: bool,
+    /// A check answers `unknown` for the records that it has not finished by then.
+    pub deadline: Option<Instant>,
+}
+
+impl Job {
+    pub fn new(mode: Mode) -> Self {
+        Self {
+            mode,
+            options: RecordOptions::default(),
+            role: Role::Admin,
+            verdicts: true,
+            keep_rejected: false,
+            deadline: None,
+        }
+    }
+}
+
+/// A chunk that the engine has taken.
+pub struct Pending(Promise<Outcome>);
+
+impl Pending {
+    pub fn wait(self) -> Result<Outcome> {
+        self.0.wait()
+    }
+}
+
+impl Engine {
+    /// Hands a chunk to the workers, waiting only while the engine is full. One caller's chunks are stored in order.
+    pub fn submit(&self, job: &Arc<Job>, chunk: Chunk) -> Pending {
+        let (core, own_job, room) = (self.core.clone(), job.clone(), self.pool.reserve(chunk.lines.len()));
+        Pending(match job.mode {
+            Mode::Ingest => {
+                self.writer.ingest(job.clone(), self.pool.run(move || prepare_chunk(&core, &own_job, &chunk)), room)
+            }
+            Mode::Check => self.pool.run(move || (check(&core, &own_job, &chunk), room).0),
+        })
+    }
+
+    /// Does a chunk on the caller's thread, which spares a single record the wait behind bulk work.
+    pub fn process(&self, job: Job, chunk: &Chunk) -> Result<Outcome> {
+        let is_small = chunk.lines.len() < crate::input::CHUNK_BYTES;
+        let room = (!is_small).then(|| self.pool.reserve(chunk.lines.len()));
+        match job.mode {
+            Mode::Check => check(&self.core, &job, chunk),
+            Mode::Ingest => {
+                let prepared = Promise::kept(prepare_chunk(&self.core, &job, chunk));
+                self.writer.ingest(job.into(), prepared, room).wait()
+            }
+        }
+    }
+}
+
+fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
+    let (mut view, mut linker, mut outcome) = (core.store.view()?, Linker::new(&core.sketcher), Outcome::default());
+    let matcher = core.matcher(&view)?;
+    for row in chunk.rows() {
+        fail::fail_point!("before-check");
+        let checked =
+            match job.deadline.filter(|&deadline| Instant::now() >= deadline) {
+                Some(_) => Err("the check timed out".to_owned()),
+                None => prepare(core, &view, &matcher, job, chunk, row)
+                    .and_then(|prepared: Prepared| {
+                        Admission { view: &mut view, linker: &mut linker, matcher: &matcher, policy: &core.policy }
+                            .admit(prepared, job, &mut outcome)
+                    })
+                    .map_err(|error: Error| format!("the check failed: {error}")),
+            };
+        view.discard();
+        linker.forget_changes();
+        if let Err(reason) = checked {
+            let received = Received::parse(row.1, &job.options, || chunk.place(row.0));
+            let (id, key) = received
+                .map_or_else(|_| (chunk.place(row.0), String::new()), |record| (record.id, record.key.to_string()));
+            outcome.tally.count(None, Contamination::Unknown);
+            outcome.replies.extend(job.verdicts.then(|| {
+                Reply::Verdict(Verdict {
+                    id,
+                    key,
+                    duplicate: None,
+                    duplicate_of: None,
+                    duplicate_of_key: None,
+                    jaccard: None,
+                    contamination: Contamination::Unknown,
+                    reason: Some(reason),
+                    matches: Vec::new(),
+                    fence: view.head.fence,
+                    policy: core.policy.policy.clone(),
+                })
+            }));
+        }
+    }
+    Ok(outcome)
+}

@@ -1,0 +1,110 @@
+//! All that is known about a stored document, without its text.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Engine;
+use super::admit::unknown_because;
+use super::verdict::{Contamination, Match, matches};
+use crate::error::{Error, Result};
+use crate::index::{Clusters, similarity};
+use crate::profile::Profile;
+use crate::store::Role;
+
+/// A large cluster is shown by this many of its documents.
+const MOST_RELATIVES: usize = 20;
+const MOST_NAMESAKES: usize = 100;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    pub id: String,
+    pub key: String,
+    pub source: String,
+    pub profile: Profile,
+    pub raw_digest: String,
+    pub canonical_hash: String,
+    pub tokens: u32,
+    pub license: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub timestamp: Option<Timestamp>,
+    pub duplicate_cluster_id: String,
+    pub duplicate_cluster_size: u32,
+    /// Others in its cluster, the closest first. Those that it matched on arrival are always among them.
+    pub relatives: Vec<Relative>,
+    pub contamination: Contamination,
+    pub reason: Option<String>,
+    pub matches: Vec<Match>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Relative {
+    pub id: String,
+    pub key: String,
+    pub relation: Closeness,
+    /// Under the explained document's profile.
+    pub jaccard: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Closeness {
+    Exact,
+    Near,
+    /// In the cluster through other documents, or under another profile.
+    Indirect,
+}
+
+impl Engine {
+    /// Explains the document with this key, or each that has this id.
+    pub fn explain(&self, role: Role, name: &str) -> Result<Vec<Explanation>> {
+        let (view, sketcher) = (self.view()?, &self.core.sketcher);
+        let (matcher, mut clusters, mut explanations) = (self.core.matcher(&view)?, Clusters::default(), Vec::new());
+        for (doc, row) in view.named(name)?.into_iter().take(MOST_NAMESAKES) {
+            let (document, placement, cluster) = (row.document, view.placement(doc)?, clusters.cluster(&view, doc)?);
+            let mut others = clusters.members(&view, doc, MOST_RELATIVES + 1)?;
+            others.extend(placement.edges.iter().map(|edge| edge.to).chain(placement.group));
+            others.retain(|&other| other != doc);
+            others.sort_unstable();
+            others.dedup();
+            let mut relatives = Vec::new();
+            for (&other, jaccard) in others.iter().zip(similarity(&view, sketcher, doc, &others)?) {
+                let relation = match view.placement(other)?.canonical == placement.canonical {
+                    true => Closeness::Exact,
+                    false if jaccard >= sketcher.threshold(document.treatment.profile) => Closeness::Near,
+                    false => Closeness::Indirect,
+                };
+                let other = view.document(other)?.document;
+                relatives.push(Relative { id: other.id, key: other.key.to_string(), relation, jaccard });
+            }
+            relatives.sort_by(|a, b| a.relation.cmp(&b.relation).then(b.jaccard.total_cmp(&a.jaccard)));
+            let matches = matches(&view, &matcher, doc, role == Role::Admin)?;
+            let (contamination, reason) = Contamination::judge(&matches, || {
+                unknown_because(&view, &matcher, &mut clusters, doc, &document, true)
+            })?;
+            explanations.push(Explanation {
+                id: document.id,
+                key: document.key.to_string(),
+                source: document.source,
+                profile: document.treatment.profile,
+                raw_digest: hex::encode(document.raw_digest),
+                canonical_hash: placement.canonical.to_string(),
+                tokens: placement.tokens,
+                license: document.license,
+                timestamp: document.timestamp.and_then(|second| Timestamp::from_second(second).ok()),
+                duplicate_cluster_id: cluster.id.to_string(),
+                duplicate_cluster_size: cluster.size,
+                relatives,
+                contamination,
+                reason,
+                matches,
+            });
+        }
+        if explanations.is_empty() {
+            Err(Error::not_found("document with the id or key", name))
+        } else {
+            Ok(explanations)
+        }
+    }
+}

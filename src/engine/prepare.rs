@@ -1,0 +1,77 @@
+//! The parallel part of ingest and check: parse, normalise, hash, sketch, scan and compress.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::Core;
+use super::documents::{Job, Mode};
+use super::verdict::Rejection;
+use crate::error::Result;
+use crate::evals::{Matcher, Scanned};
+use crate::ids::{DocId, Fence};
+use crate::index::Fingerprint;
+use crate::input::Chunk;
+use crate::record::{Document, Envelope, Received, Record, Refusal};
+use crate::store::{PackedText, View, tables};
+use crate::text::Analysed;
+
+#[expect(clippy::large_enum_variant, reason = "nearly all are new, and a box would cost each an allocation")]
+pub enum Prepared {
+    New(NewDocument),
+    Stored(DocId),
+    Rejected(Rejection),
+}
+
+pub struct NewDocument {
+    pub document: Document,
+    pub envelope: Envelope,
+    /// Left empty by a check, which stores nothing.
+    pub text: PackedText,
+    pub fingerprint: Fingerprint,
+    pub scanned: Scanned,
+    /// The fence that `scanned` is good for.
+    pub fence: Fence,
+}
+
+pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<Vec<Prepared>> {
+    let view = core.store.view()?;
+    let matcher = core.matcher(&view)?;
+    chunk.rows().map(|row| prepare(core, &view, &matcher, job, chunk, row)).collect()
+}
+
+pub fn prepare(
+    core: &Core,
+    view: &View,
+    matcher: &Matcher,
+    job: &Job,
+    chunk: &Chunk,
+    (row, line): (u64, &[u8]),
+) -> Result<Prepared> {
+    let rejected = |reason: Refusal| {
+        let record = job.keep_rejected.then(|| String::from_utf8_lossy(line).into());
+        Ok(Prepared::Rejected(Rejection { input: chunk.input.clone(), row, reason, record }))
+    };
+    let received =
+        match chunk.refusal.clone().map_or_else(|| Received::parse(line, &job.options, || chunk.place(row)), Err) {
+            Ok(received) => received,
+            Err(reason) => return rejected(reason),
+        };
+    if let Some(doc) = view.get::<tables::Keys>(&received.key)? {
+        return Ok(Prepared::Stored(doc));
+    }
+    // The HTML extractor meets every page on the web, and one that trips it must not end a crawl.
+    let read = catch_unwind(AssertUnwindSafe(|| received.read(&job.options)));
+    let Record { document, text, envelope, other_strings } =
+        match read.unwrap_or_else(|_| Err("reading it failed inside dedupd".into())) {
+            Ok(record) => record,
+            Err(reason) => return rejected(reason),
+        };
+    let analysed = Analysed::new(&text, if matcher.is_empty() { "" } else { &other_strings });
+    Ok(Prepared::New(NewDocument {
+        fingerprint: Fingerprint::new(&core.sketcher, document.treatment, &text, &analysed),
+        scanned: matcher.scan(&text, &analysed),
+        fence: matcher.fence,
+        text: if job.mode == Mode::Ingest { PackedText::new(&text) } else { PackedText::default() },
+        document,
+        envelope,
+    }))
+}

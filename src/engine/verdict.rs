@@ -1,0 +1,182 @@
+//! What dedupd answers about a record.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::error::Result;
+use crate::evals::{self, Matcher};
+use crate::ids::{DocId, Fence};
+use crate::store::{MatchKind, SetAccess, View};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verdict {
+    pub id: String,
+    pub key: String,
+    /// Null only when a check failed or timed out.
+    pub duplicate: Option<Duplicate>,
+    pub duplicate_of: Option<String>,
+    pub duplicate_of_key: Option<String>,
+    /// Exact, not estimated.
+    pub jaccard: Option<f64>,
+    pub contamination: Contamination,
+    /// Why contamination is `unknown`.
+    pub reason: Option<String>,
+    pub matches: Vec<Match>,
+    pub fence: Fence,
+    pub policy: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Duplicate {
+    None,
+    Exact,
+    Near,
+    /// This very record is stored already.
+    Unchanged,
+    Empty,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Contamination {
+    Clean,
+    Contaminated,
+    Unknown,
+}
+
+/// For a hidden set, only an admin gets more than `eval` and `kind`, and more than one match.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Match {
+    pub eval: String,
+    pub version: u32,
+    pub member: Option<String>,
+    pub kind: MatchKind,
+    /// The share of the member's question, choices or answer that was found.
+    pub score: Option<f64>,
+    /// Start and end, in characters of the text. Null if the match is in another field, or inherited.
+    pub span: Option<[u32; 2]>,
+    /// The id of the document that it is inherited from.
+    pub via: Option<String>,
+}
+
+/// A record that was refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Rejection {
+    pub input: String,
+    /// The line of JSON Lines, or the record's number in any other format.
+    pub row: u64,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reply {
+    Verdict(Verdict),
+    Rejected(Rejection),
+}
+
+/// What became of the records of one chunk.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Outcome {
+    pub tally: Tally,
+    /// In order: every rejection, and the verdicts if they were asked for.
+    pub replies: Vec<Reply>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Tally {
+    pub read: u64,
+    pub new: u64,
+    pub exact: u64,
+    pub near: u64,
+    pub unchanged: u64,
+    pub empty: u64,
+    pub rejected: u64,
+    pub contaminated: u64,
+    pub unknown: u64,
+}
+
+impl Contamination {
+    /// `unknown` gives the reason why a document without matches cannot be called clean.
+    pub(super) fn judge(
+        matches: &[Match],
+        unknown: impl FnOnce() -> Result<Option<String>>,
+    ) -> Result<(Self, Option<String>)> {
+        if !matches.is_empty() {
+            return Ok((Self::Contaminated, None));
+        }
+        unknown().map(|reason| (if reason.is_some() { Self::Unknown } else { Self::Clean }, reason))
+    }
+}
+
+/// The document's recorded overlaps with the active sets, as this caller may see them.
+pub(super) fn matches(view: &View, matcher: &Matcher, doc: DocId, is_admin: bool) -> Result<Vec<Match>> {
+    let mut matches = Vec::new();
+    for (set, mut overlap) in evals::overlaps(view, doc)? {
+        let Some((set, members)) = matcher.set(set) else { continue };
+        overlap.findings.sort_by_key(|finding| (finding.kind, finding.member));
+        let bare = |kind| Match {
+            eval: set.name.clone(),
+            version: set.version,
+            member: None,
+            kind,
+            score: None,
+            span: None,
+            via: None,
+        };
+        if !is_admin && set.access == SetAccess::Hidden {
+            matches.push(bare(overlap.findings[0].kind));
+            continue;
+        }
+        for finding in overlap.findings {
+            matches.push(Match {
+                member: Some(members[finding.member as usize].clone()),
+                score: finding.score.map(|score| (f64::from(score) * 1000.0).round() / 1000.0),
+                span: finding.span,
+                via: finding.via.map(|via| view.document(via)).transpose()?.map(|row| row.document.id),
+                ..bare(finding.kind)
+            });
+        }
+    }
+    Ok(matches)
+}
+
+impl Outcome {
+    pub(super) fn reject(&mut self, rejection: Rejection) {
+        self.tally.read += 1;
+        self.tally.rejected += 1;
+        self.replies.push(Reply::Rejected(rejection));
+    }
+}
+
+impl Tally {
+    pub(super) fn count(&mut self, duplicate: Option<Duplicate>, contamination: Contamination) {
+        self.read += 1;
+        self.contaminated += u64::from(contamination == Contamination::Contaminated);
+        self.unknown += u64::from(contamination == Contamination::Unknown);
+        match duplicate {
+            Some(Duplicate::None) => self.new += 1,
+            Some(Duplicate::Exact) => self.exact += 1,
+            Some(Duplicate::Near) => self.near += 1,
+            Some(Duplicate::Unchanged) => self.unchanged += 1,
+            Some(Duplicate::Empty) => self.empty += 1,
+            None => {}
+        }
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        let Self { read, new, exact, near, unchanged, empty, rejected, contaminated, unknown } = self;
+        (*read, *new, *exact) = (*read + more.read, *new + more.new, *exact + more.exact);
+        (*near, *unchanged, *empty) = (*near + more.near, *unchanged + more.unchanged, *empty + more.empty);
+        (*rejected, *contaminated, *unknown) =
+            (*rejected + more.rejected, *contaminated + more.contaminated, *unknown + more.unknown);
+    }
+}

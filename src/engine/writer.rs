@@ -1,0 +1,181 @@
+//! The one writer. It takes changes in order, commits waiting documents together, and replies after the sync.
+//!
+//! After a failed commit it refuses every change: what is on disk is then known only to a restart.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, Sender, bounded};
+
+use super::admit::Admission;
+use super::documents::Job;
+use super::pool::{Promise, QUEUE, Reservation, promise};
+use super::prepare::Prepared;
+use super::verdict::Outcome;
+use super::{Core, Threads};
+use crate::error::{Error, Result};
+use crate::index::Linker;
+use crate::store::{Access, View};
+
+/// A commit takes no further chunks once it has this many records.
+const GROUP_RECORDS: u64 = 8192;
+/// How long a commit waits for a chunk that is already being prepared.
+const GROUP_PATIENCE: Duration = Duration::from_millis(4);
+
+#[derive(Clone)]
+pub struct Writer(Sender<Task>);
+
+enum Task {
+    Ingest(Ingest),
+    Change(Box<dyn FnOnce(&mut State) + Send>),
+}
+
+struct Ingest {
+    job: Arc<Job>,
+    prepared: Promise<Vec<Prepared>>,
+    reply: Sender<Result<Outcome>>,
+    room: Option<Reservation>,
+}
+
+struct State<'a> {
+    core: &'a Core,
+    linker: Linker<'a>,
+    failure: Option<String>,
+}
+
+impl Writer {
+    pub fn start(core: &Arc<Core>, threads: &mut Threads) -> Result<Self> {
+        let ((tasks, queue), core) = (bounded(QUEUE), core.clone());
+        threads.spawn("writer", move || {
+            State { core: &core, linker: Linker::new(&core.sketcher), failure: None }.run(&queue)
+        })?;
+        Ok(Self(tasks))
+    }
+
+    pub fn ingest(
+        &self,
+        job: Arc<Job>,
+        prepared: Promise<Vec<Prepared>>,
+        room: impl Into<Option<Reservation>>,
+    ) -> Promise<Outcome> {
+        let (reply, promise) = promise();
+        let _ = self.0.send(Task::Ingest(Ingest { job, prepared, reply, room: room.into() }));
+        promise
+    }
+
+    /// Commits what `change` does to the latest state, unless it fails.
+    pub fn change<T: Send + 'static>(&self, change: impl FnOnce(&mut View) -> Result<T> + Send + 'static) -> Result<T> {
+        let (reply, promise) = promise();
+        let _ = self.0.send(Task::Change(Box::new(move |state| {
+            let result = state.begin().and_then(|mut view| {
+                let value = change(&mut view)?;
+                state.guard(|state| state.core.store.commit(view)).map(|()| value)
+            });
+            let _ = reply.send(result);
+        })));
+        promise.wait()
+    }
+}
+
+impl<'a> State<'a> {
+    fn run(&mut self, queue: &Receiver<Task>) {
+        let mut next = None;
+        while let Some(task) = next.take().or_else(|| queue.recv().ok()) {
+            match task {
+                Task::Change(change) => change(self),
+                Task::Ingest(first) => next = self.ingest_group(first, queue),
+            }
+        }
+        if let Err(error) = self.begin().map_or(Ok(()), |_| self.core.store.settle()) {
+            tracing::warn!(%error, "the next start will replay the log");
+        }
+    }
+
+    fn begin(&self) -> Result<View<'a>> {
+        match &self.failure {
+            Some(cause) => Err(Error::WriterFailed(cause.clone())),
+            None if self.core.store.access() == Access::Read => {
+                Err(Error::Conflict("the store is open for reading only".into()))
+            }
+            None => Ok(self.core.store.view()?.for_commit()),
+        }
+    }
+
+    /// Runs a step after whose failure memory and disk may disagree.
+    fn guard<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        step(self).inspect_err(|error| {
+            tracing::error!(%error, "the writer has stopped");
+            self.failure = Some(error.to_string());
+        })
+    }
+
+    /// Commits `first` and the chunks that are ready behind it. Returns the task that ended the group.
+    fn ingest_group(&mut self, first: Ingest, queue: &Receiver<Task>) -> Option<Task> {
+        let core = self.core;
+        let (matcher, mut view) = match self.begin().and_then(|view| Ok((core.matcher(&view)?, view))) {
+            Ok(begun) => begun,
+            Err(error) => {
+                let _ = first.reply.send(Err(error));
+                return None;
+            }
+        };
+        let (mut group, mut next) = (Group::default(), None);
+        let committed = self.guard(|state| {
+            state.linker.forget_changes();
+            let mut admission =
+                Admission { view: &mut view, linker: &mut state.linker, matcher: &matcher, policy: &core.policy };
+            group.add(first, &mut admission)?;
+            while !group.is_full() && next.is_none() {
+                match queue.try_recv() {
+                    Ok(Task::Ingest(more)) if more.prepared.is_ready_within(GROUP_PATIENCE) => {
+                        group.add(more, &mut admission)?
+                    }
+                    Ok(other) => next = Some(other),
+                    Err(_) => break,
+                }
+            }
+            core.store.commit(view)
+        });
+        for (reply, outcome) in group.replies {
+            let _ = reply.send(
+                committed.as_ref().map_or_else(|error| Err(Error::WriterFailed(error.to_string())), |()| Ok(outcome)),
+            );
+        }
+        drop(group.room);
+        if committed.is_ok() {
+            let _ = self.guard(|_| core.store.spill_buckets_if_full());
+        }
+        next
+    }
+}
+
+/// The chunks of one commit.
+#[derive(Default)]
+struct Group {
+    replies: Vec<(Sender<Result<Outcome>>, Outcome)>,
+    room: Vec<Reservation>,
+    share_of_budget: f64,
+    records: u64,
+}
+
+impl Group {
+    fn add(&mut self, Ingest { job, prepared, reply, room }: Ingest, admission: &mut Admission) -> Result<()> {
+        let prepared = match prepared.wait() {
+            Ok(prepared) => prepared,
+            // It has changed nothing, so the others go on.
+            Err(error) => return reply.send(Err(error)).or(Ok(())),
+        };
+        let mut outcome = Outcome::default();
+        let admitted = prepared.into_iter().try_for_each(|record| admission.admit(record, &job, &mut outcome));
+        self.records += outcome.tally.read;
+        self.share_of_budget += room.as_ref().map_or(0.0, Reservation::share);
+        self.room.extend(room);
+        self.replies.push((reply, outcome));
+        admitted
+    }
+
+    /// Most of the budget is left for the workers to fill during the sync.
+    fn is_full(&self) -> bool {
+        self.records >= GROUP_RECORDS || self.share_of_budget >= 0.25
+    }
+}

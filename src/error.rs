@@ -1,0 +1,69 @@
+//! The library's errors. None of them ever quotes a document or an evaluation set.
+
+use std::fmt::Display;
+use std::io;
+use std::path::PathBuf;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request or its input is malformed.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("there is no {kind} '{name}'")]
+    NotFound { kind: &'static str, name: String },
+    /// The request is well formed, but contradicts what the store holds.
+    #[error("{0}")]
+    Conflict(String),
+    /// The gate said no.
+    #[error("{0}")]
+    Denied(String),
+    #[error("there is no store in {0}; `dedupd ingest`, `eval add` or `serve` creates one, and --data names another")]
+    NoStore(PathBuf),
+    #[error("the store has format {found}, and this dedupd reads format {supported}; upgrade dedupd")]
+    NewerFormat { found: u32, supported: u32 },
+    #[error(
+        "{what} was built with normaliser {stored}, but this dedupd has {running}; \
+         use the release that built it, or ingest into a new --data directory"
+    )]
+    NormaliserChanged { what: String, stored: String, running: String },
+    #[error("the store is damaged: {0}")]
+    Corrupt(String),
+    #[error("storage failed: {0}")]
+    Storage(String),
+    #[error("the store takes no more changes until dedupd is restarted, because one failed: {0}")]
+    WriterFailed(String),
+    #[error("a thread of dedupd crashed, and its log has the cause; restart it")]
+    Crashed,
+    #[error("{context}: {cause}")]
+    Io { context: String, cause: io::Error },
+}
+
+impl Error {
+    pub(crate) fn not_found(kind: &'static str, name: impl Display) -> Self {
+        Self::NotFound { kind, name: name.to_string() }
+    }
+}
+
+/// Says what was being read or written when an I/O error happened.
+pub(crate) trait IoContext<T> {
+    fn at(self, context: impl Display) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn at(self, context: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::Io { context: context.to_string(), cause })
+    }
+}
+
+/// Names of sets, snapshots and the like appear in paths and URLs, so they are kept plain.
+pub(crate) fn check_name(kind: &str, name: &str) -> Result<()> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-:+".contains(c));
+    if plain && name.len() <= 128 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "{name:?} cannot name a {kind}: use up to 128 letters, digits and . _ - : +, starting with a letter or digit"
+    )))
+}

@@ -1,0 +1,67 @@
+//! A table from grams to numbers, built for the case that nearly every gram asked for is absent.
+
+/// A bit filter in front of entries that are grouped by the top bits of their gram.
+pub struct GramTable {
+    filter: Vec<u64>,
+    /// Where each group starts in `entries`.
+    starts: Vec<u32>,
+    /// The low half of a gram, and its number.
+    entries: Vec<(u32, u32)>,
+}
+
+/// Spreads a gram over `0..size` by its top bits.
+#[inline(always)]
+fn slot(gram: u64, size: usize) -> usize {
+    (((gram >> 32) * size as u64) >> 32) as usize
+}
+
+/// Three bits of one filter word, so that a test costs one read.
+#[inline(always)]
+fn bits(gram: u64) -> u64 {
+    1 << (gram >> 8 & 63) | 1 << (gram >> 14 & 63) | 1 << (gram >> 20 & 63)
+}
+
+impl GramTable {
+    /// `pairs` is gone through three times, which spares a copy of them all.
+    pub fn new<I: Iterator<Item = (u64, u32)>>(pairs: impl Fn() -> I) -> Self {
+        let count = pairs().count();
+        let (words, groups) = ((count / 3).max(1 << 10), count / 2 + 1);
+        let mut table = Self { filter: vec![0; words], starts: vec![0; groups + 1], entries: vec![(0, 0); count] };
+        pairs().for_each(|(gram, _)| {
+            table.filter[slot(gram, words)] |= bits(gram);
+            table.starts[slot(gram, groups)] += 1;
+        });
+        for group in 1..=groups {
+            table.starts[group] += table.starts[group - 1];
+        }
+        pairs().for_each(|(gram, number)| {
+            let start = &mut table.starts[slot(gram, groups)];
+            *start -= 1;
+            table.entries[*start as usize] = (gram as u32, number);
+        });
+        table
+    }
+
+    /// Calls `found` with the position in `grams` and the number of each entry for it, up to `most` a gram.
+    ///
+    /// Each stage reads memory without branching on it, so the cache misses of a large table overlap.
+    pub fn find(&self, grams: &[u64], most: usize, mut found: impl FnMut(usize, u32)) {
+        const BLOCK: usize = 256;
+        let (mut passed, mut groups) = ([0u8; BLOCK], [(0, 0, 0); BLOCK]);
+        for (block, grams) in grams.chunks(BLOCK).enumerate() {
+            let mut count = 0;
+            for (at, &gram) in grams.iter().enumerate() {
+                passed[count % BLOCK] = at as u8;
+                count += usize::from(bits(gram) & !self.filter[slot(gram, self.filter.len())] == 0);
+            }
+            for (group, &at) in groups.iter_mut().zip(&passed[..count]) {
+                let slot = slot(grams[usize::from(at)], self.starts.len() - 1);
+                *group = (usize::from(at), self.starts[slot] as usize, self.starts[slot + 1] as usize);
+            }
+            for &(at, start, end) in &groups[..count] {
+                let matching = self.entries[start..end].iter().filter(|entry| entry.0 == grams[at] as u32);
+                matching.take(most).for_each(|entry| found(block * BLOCK + at, entry.1));
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The registry of evaluation sets. Adding or retiring one advances the fence in the same commit.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::IntoParams;
+
+use super::Prints;
+use super::provenance::{MEMBER_PREFIX, member_name};
+use crate::error::{Error, Result};
+use crate::ids::{DocId, Fence, SetId};
+use crate::record::parse_time;
+use crate::store::{Approval, EvalSet, Rule, SetAccess, View, tables};
+use crate::text;
+
+/// What is recorded about a set besides its members.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args, IntoParams)]
+#[serde(default, rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct SetOptions {
+    /// Who may learn which member a document matched
+    #[arg(long, value_enum, default_value_t)]
+    pub access: SetAccess,
+    /// How documents are matched
+    #[arg(long, value_enum, default_value_t)]
+    pub rule: Rule,
+    /// When the members were written or published
+    #[arg(long, value_name = "TIME")]
+    pub source_time: Option<String>,
+    /// When the set was fixed as a holdout [default: now]
+    #[arg(long, value_name = "TIME")]
+    pub freeze_time: Option<String>,
+    /// The terms of its use, for the record [default: evaluation-only]
+    #[arg(long, value_name = "TEXT")]
+    pub usage_policy: Option<String>,
+}
+
+/// Every version of a set, oldest first. `NAME@2` names one version.
+pub fn versions(view: &View, name: &str) -> Result<Vec<(SetId, EvalSet)>> {
+    let mut sets = view.all::<tables::Sets>()?;
+    sets.retain(|(_, set)| set.name == name || set_label(set) == name);
+    if sets.is_empty() { Err(Error::not_found("evaluation set", name)) } else { Ok(sets) }
+}
+
+/// The sets that are not retired.
+pub fn active_sets(view: &View) -> Result<BTreeMap<SetId, EvalSet>> {
+    Ok(view.all::<tables::Sets>()?.into_iter().filter(|(_, set)| set.retired_at.is_none()).collect())
+}
+
+pub fn current_version(view: &View, name: &str) -> Result<(SetId, EvalSet)> {
+    Ok(versions(view, name)?.pop().expect("a set has a version"))
+}
+
+pub fn set_label(set: &EvalSet) -> String {
+    format!("{}@{}", set.name, set.version)
+}
+
+/// Registers a version and starts its scan. If an active version has these members, returns that and `false`.
+pub fn add(view: &mut View, name: &str, options: &SetOptions, prints: &Prints) -> Result<(EvalSet, bool)> {
+    let time = |text: &Option<String>| {
+        let second = text.as_deref().map(|text| parse_time(text, None)).transpose().map_err(Error::Invalid)?;
+        Ok::<_, Error>(second.and_then(|second| Timestamp::from_second(second).ok()))
+    };
+    let sets = view.all::<tables::Sets>()?;
+    let earlier = || sets.iter().map(|(_, set)| set).filter(|set| set.name == name);
+    if let Some(same) =
+        earlier().find(|set| set.retired_at.is_none() && set.digest == prints.digest && set.rule == options.rule)
+    {
+        if same.access == SetAccess::Public && options.access == SetAccess::Hidden {
+            let advice = "give --access public, or retire it and add it again to hide it";
+            return Err(Error::Conflict(format!("'{name}' is registered as public; {advice}")));
+        }
+        return Ok((same.clone(), false));
+    }
+
+    advance_fence(view);
+    view.head.scan = (view.head.documents > 0).then_some(DocId(0)..DocId(view.head.documents));
+    view.head.note_if_scanned();
+    let id = SetId(sets.len() as u32);
+    let set = EvalSet {
+        name: name.into(),
+        version: earlier().count() as u32 + 1,
+        members: prints.members.len() as u32,
+        digest: prints.digest.clone(),
+        normalizer: text::digest(),
+        rule: options.rule,
+        access: options.access,
+        usage_policy: options.usage_policy.clone().unwrap_or_else(|| "evaluation-only".into()),
+        source_time: time(&options.source_time)?,
+        freeze_time: time(&options.freeze_time)?.unwrap_or_else(crate::now),
+        fence_sequence: view.head.fence,
+        retired_at: None,
+    };
+    view.put::<tables::Sets>(&id, &set);
+    for (print, number) in prints.members.iter().zip(0..) {
+        view.put::<tables::Fingerprints>(&(id, number), print);
+        view.put::<tables::MemberNames>(&(member_name(&format!("{MEMBER_PREFIX}{name}/{}", print.id)), id), &number);
+    }
+    Ok((set, true))
+}
+
+/// Stops protecting a set. Its overlaps stay, so the models that it froze stay frozen.
+pub fn retire(view: &mut View, name: &str) -> Result<Vec<EvalSet>> {
+    let mut sets = versions(view, name)?;
+    if sets.iter().any(|(_, set)| set.retired_at.is_none()) {
+        advance_fence(view);
+        view.head.note_if_scanned();
+    }
+    for (id, set) in sets.iter_mut().filter(|(_, set)| set.retired_at.is_none()) {
+        set.retired_at = Some(view.head.fence);
+        view.put::<tables::Sets>(id, set);
+    }
+    Ok(sets.into_iter().map(|(_, set)| set).collect())
+}
+
+fn advance_fence(view: &mut View) {
+    view.head.fence = Fence(view.head.fence.0 + 1);
+}
+
+/// Lets snapshots keep these documents despite their overlap with the set. Returns their keys.
+pub fn approve(view: &mut View, name: &str, documents: &[String], reason: &str, by: &str) -> Result<Vec<String>> {
+    if reason.trim().is_empty() {
+        return Err(Error::Invalid("an approval needs a reason".into()));
+    }
+    let (sets, mut keys) = (versions(view, name)?, Vec::new());
+    let approval = Approval { reason: reason.into(), by: by.into(), commit: view.head.commit };
+    for document in documents {
+        let mut overlapping = Vec::new();
+        for (doc, row) in view.named(document)? {
+            for (set, _) in &sets {
+                overlapping
+                    .extend(view.get::<tables::Overlaps>(&(doc, *set))?.map(|_| ((doc, *set), row.document.key)));
+            }
+        }
+        let Some(&(_, key)) = overlapping.first() else {
+            return Err(Error::not_found("overlap with that set in a document named", document));
+        };
+        if overlapping.iter().any(|(_, other)| *other != key) {
+            return Err(Error::Conflict(format!(
+                "several documents have the id '{document}'; approve each by its key"
+            )));
+        }
+        for (overlap, _) in overlapping {
+            if view.get::<tables::Approvals>(&overlap)?.is_none() {
+                view.put::<tables::Approvals>(&overlap, &approval);
+            }
+        }
+        keys.push(key.to_string());
+    }
+    Ok(keys)
+}

@@ -1,0 +1,95 @@
+//! Writes contamination down, and passes it on through clusters and lineage.
+//!
+//! A document is tainted at most twice by a set (once, and once more as a whole member), so the
+//! work is linear whatever the order of arrival, and cycles end.
+
+use super::Scanned;
+use super::provenance::{children, named_members, parents};
+use crate::error::Result;
+use crate::ids::{DocId, SetId};
+use crate::index::{Clusters, Exposure};
+use crate::record::Document;
+use crate::store::{Finding, MatchKind, Overlap, Taint, View, tables};
+
+/// The document's overlaps with every set, retired ones included.
+pub fn overlaps(view: &View, doc: DocId) -> Result<Vec<(SetId, Overlap)>> {
+    view.scan::<tables::Overlaps>(&doc).map(|row| row.map(|((_, set), overlap)| (set, overlap))).collect()
+}
+
+/// Records what a scan found in `doc`, what it inherits and what its arrival exposed, with all that
+/// follows. Doing it again changes nothing. Returns whether `doc` gained or may have an overlap.
+pub fn contaminate(
+    view: &mut View,
+    clusters: &mut Clusters,
+    (doc, document): (DocId, &Document),
+    mut scanned: Scanned,
+    exposures: Vec<Exposure>,
+) -> Result<bool> {
+    let mut work = Vec::new();
+    exposures.into_iter().for_each(|exposure| expose(&mut work, exposure));
+    for (parent, _) in parents(view, doc, document)? {
+        work.extend(overlaps(view, parent)?.into_iter().map(|(set, overlap)| (doc, set, inherited(parent, &overlap))));
+    }
+    for (set, member) in named_members(view, document)? {
+        scanned.entry(set).or_default().push(indirect(MatchKind::Lineage, member, None));
+    }
+    // Last in, first out: what the document holds itself is recorded before what it inherits.
+    for (set, findings) in scanned {
+        let whole = findings.iter().any(|finding| stands_for_member(finding.kind));
+        work.push((doc, set, Overlap { whole, findings }));
+    }
+
+    let touched = !work.is_empty();
+    while let Some((target, set, found)) = work.pop() {
+        let known = view.get::<tables::Overlaps>(&(target, set))?;
+        let (is_new, mut overlap) = (known.is_none(), known.unwrap_or(Overlap { whole: false, findings: Vec::new() }));
+        let becomes_whole = found.whole && !overlap.whole;
+        let recorded: hashbrown::HashSet<_> =
+            overlap.findings.iter().filter(|f| f.via.is_none()).map(|f| f.member).collect();
+        let is_news = |f: &&Finding| !recorded.contains(&f.member) && (f.via.is_none() || is_new || becomes_whole);
+        let news: Vec<Finding> = found.findings.iter().filter(is_news).copied().collect();
+        if news.is_empty() && !becomes_whole {
+            continue;
+        }
+        overlap.whole |= found.whole;
+        overlap.findings.extend(news);
+        view.put::<tables::Overlaps>(&(target, set), &overlap);
+        if is_new && view.was_stored(target) {
+            view.put::<tables::LateOverlaps>(&(view.head.commit, target, set), &());
+        }
+        if is_new || becomes_whole {
+            work.extend(children(view, target)?.into_iter().map(|child| (child, set, inherited(target, &overlap))));
+        }
+        if becomes_whole {
+            let taint = Taint { set, member: leading(&found).member, via: target };
+            clusters.taint(view, taint)?.into_iter().for_each(|exposure| expose(&mut work, exposure));
+        }
+    }
+    Ok(touched)
+}
+
+/// A document derived from a member is taken for a translation or rewrite of it, so its copies leak too.
+fn stands_for_member(kind: MatchKind) -> bool {
+    !matches!(kind, MatchKind::Overlap | MatchKind::Fragment)
+}
+
+/// The finding that others inherit.
+fn leading(overlap: &Overlap) -> Finding {
+    *overlap.findings.iter().find(|finding| stands_for_member(finding.kind)).unwrap_or(&overlap.findings[0])
+}
+
+fn indirect(kind: MatchKind, member: u32, via: Option<DocId>) -> Finding {
+    Finding { member, kind, score: None, span: None, via }
+}
+
+fn inherited(parent: DocId, overlap: &Overlap) -> Overlap {
+    Overlap {
+        whole: overlap.whole,
+        findings: vec![indirect(MatchKind::Lineage, leading(overlap).member, Some(parent))],
+    }
+}
+
+fn expose(work: &mut Vec<(DocId, SetId, Overlap)>, Exposure { taint, docs }: Exposure) {
+    let overlap = Overlap { whole: true, findings: vec![indirect(MatchKind::Cluster, taint.member, Some(taint.via))] };
+    work.extend(docs.into_iter().map(|doc| (doc, taint.set, overlap.clone())));
+}

@@ -1,0 +1,71 @@
+//! The dataset card. Its front matter tells Hugging Face `datasets` the files and the columns' types.
+
+use serde_json::{Value, json};
+
+use crate::evals::set_label;
+use crate::snapshot::{Column, Manifest};
+use crate::store::Split;
+
+pub fn card(manifest: &Manifest, columns: &Column) -> String {
+    let Manifest { name, counts, policy, builder, benchmark_fence, .. } = manifest;
+    let splits = Split::ALL
+        .into_iter()
+        .filter_map(|split| Some((split, counts.splits.get(&split).filter(|counts| counts.rows > 0)?)));
+    let files: Vec<_> =
+        splits.clone().map(|(split, _)| json!({"split": split, "path": format!("data/{split}-*")})).collect();
+    let table: String = splits
+        .map(|(split, counts)| format!("| {split} | {} | {} | {} |\n", counts.documents, counts.rows, counts.tokens))
+        .collect();
+    let checked = match &manifest.evals[..] {
+        [] => manifest.notes.join(" "),
+        sets => format!(
+            "It was checked against {}, at fence {benchmark_fence}.",
+            sets.iter().map(set_label).collect::<Vec<_>>().join(", ")
+        ),
+    };
+    format!(
+        "---\nconfigs: {configs}\ndataset_info: {info}\n---\n\n# {name}\n\n\
+         A snapshot made by {builder} under policy `{policy}`. No cluster of duplicates is in two splits.\n{checked}\n\n\
+         | Split | Documents | Rows | Tokens |\n|---|--:|--:|--:|\n{table}\n\
+         Of {candidates} candidates, {duplicate} were dropped as duplicates, {quarantined} quarantined and {withheld} withheld.\n\
+         `manifest.json` has the settings, the metrics and each file's SHA-256.\n\n\
+         ```python\nfrom datasets import load_dataset\n\ndata = load_dataset(\"path/to/this/folder\")\n```\n",
+        configs = yaml(&json!([{"config_name": "default", "data_files": files}])),
+        info = yaml(&json!({"features": features(columns)})),
+        candidates = counts.candidates,
+        duplicate = counts.duplicate,
+        quarantined = counts.quarantined,
+        withheld = counts.withheld.values().sum::<u64>(),
+    )
+}
+
+/// JSON is YAML once every character that YAML treats otherwise is escaped, which keeps any field name text.
+fn yaml(value: &Value) -> String {
+    let escaped = |c: char| if (' '..='~').contains(&c) { c.into() } else { format!("\\U{:08x}", u32::from(c)) };
+    value.to_string().chars().map(escaped).collect()
+}
+
+fn features(column: &Column) -> Value {
+    let named = |(name, column): &(String, Column)| {
+        let (kind, described) = feature(column);
+        json!({"name": name, kind: described})
+    };
+    column.fields().iter().map(named).collect()
+}
+
+fn feature(column: &Column) -> (&'static str, Value) {
+    let plain = |name: &str| ("dtype", name.into());
+    match column {
+        Column::Null => plain("null"),
+        Column::Bool => plain("bool"),
+        Column::Int => plain("int64"),
+        Column::Float => plain("float64"),
+        Column::String => plain("string"),
+        Column::Json => plain("json"),
+        Column::Struct(_) => ("struct", features(column)),
+        Column::List(item) => match feature(item) {
+            ("list", inner) => ("list", json!({"list": inner})),
+            (_, inner) => ("list", inner),
+        },
+    }
+}

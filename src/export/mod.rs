@@ -1,0 +1,152 @@
+//! An exported snapshot on disk: shards, a manifest and a dataset card.
+//!
+//! The folder is built under a hidden name and renamed into place, so it appears whole or not at all.
+
+mod card;
+mod check;
+mod columns;
+mod shard;
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+pub use check::{CheckedExport, check};
+
+use self::shard::Shard;
+use crate::error::{Error, IoContext, Result};
+use crate::snapshot::{Column, ExportedFile, Manifest};
+use crate::store::Split;
+
+const MANIFEST: &str = "manifest.json";
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Exporting")]
+pub struct ExportOptions {
+    /// The folder to write, which must be new or empty
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// The format of the shards
+    #[arg(long, value_enum, default_value_t = ExportFormat::Jsonl)]
+    pub format: ExportFormat,
+    /// Add duplicateClusterId and duplicateClusterSize to each record
+    #[arg(long)]
+    pub with_cluster: bool,
+    /// Begin a new shard after this much uncompressed JSON
+    #[arg(long, value_name = "SIZE", default_value = "512MiB")]
+    pub shard_size: bytesize::ByteSize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum ExportFormat {
+    /// JSON Lines in zstd
+    Jsonl,
+    Parquet,
+}
+
+impl ExportOptions {
+    /// Refuses an output folder that holds anything.
+    pub fn check_vacant(&self) -> Result<()> {
+        let is_empty = || fs::read_dir(&self.out).is_ok_and(|mut entries| entries.next().is_none());
+        if self.out.symlink_metadata().is_ok() && !is_empty() {
+            return Err(Error::Conflict(format!(
+                "{} exists and is not an empty folder; give --out a new one",
+                self.out.display()
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// An export under way. Dropping it leaves nothing behind.
+pub struct Export {
+    options: ExportOptions,
+    draft: TempDir,
+    columns: Column,
+    /// The shard being written, and the finished ones of its split.
+    shard: Option<Shard>,
+    shards: Vec<ExportedFile>,
+    files: Vec<ExportedFile>,
+}
+
+impl Export {
+    pub fn begin(options: &ExportOptions, columns: Column) -> Result<Self> {
+        options.check_vacant()?;
+        let out =
+            options.out.canonicalize().or_else(|_| std::path::absolute(&options.out)).at(options.out.display())?;
+        let parent = out.parent().unwrap_or(&out);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".dedupd-export-").permissions(fs::Permissions::from_mode(0o777));
+        let draft = fs::create_dir_all(parent).and_then(|()| builder.tempdir_in(parent)).at(parent.display())?;
+        fs::create_dir(draft.path().join("data")).at(parent.display())?;
+        let options = ExportOptions { out, ..options.clone() };
+        Ok(Self { options, draft, columns, shard: None, shards: Vec::new(), files: Vec::new() })
+    }
+
+    /// Where it is being built.
+    pub fn draft(&self) -> &Path {
+        self.draft.path()
+    }
+
+    /// Adds a line of JSON, with its line end, to the split under way.
+    pub fn write(&mut self, record: &[u8]) -> Result<()> {
+        let shard = match &mut self.shard {
+            Some(shard) => shard,
+            None => {
+                let path = format!("data/{}", self.shards.len());
+                self.shard.insert(
+                    Shard::create(self.draft.path(), path, self.options.format, &self.columns)
+                        .at(self.options.out.display())?,
+                )
+            }
+        };
+        shard.write(record, &self.columns).at(self.options.out.display())?;
+        if shard.written >= self.options.shard_size.as_u64() { self.end_shard() } else { Ok(()) }
+    }
+
+    fn end_shard(&mut self) -> Result<()> {
+        self.shards.extend(self.shard.take().map(Shard::finish).transpose().at(self.options.out.display())?);
+        Ok(())
+    }
+
+    /// Names the shards written since the last call, now that their number is known.
+    pub fn end_split(&mut self, split: Split) -> Result<()> {
+        self.end_shard()?;
+        let count = self.shards.len();
+        let extension = if self.options.format == ExportFormat::Parquet { "parquet" } else { "jsonl.zst" };
+        for (number, shard) in self.shards.drain(..).enumerate() {
+            let path = format!("data/{split}-{number:05}-of-{count:05}.{extension}");
+            fs::rename(self.draft.path().join(shard.path), self.draft.path().join(&path))
+                .at(self.options.out.display())?;
+            self.files.push(ExportedFile { path, ..shard });
+        }
+        Ok(())
+    }
+
+    /// Writes the card and the manifest, and returns the manifest's SHA-256 in hex.
+    pub fn describe(&mut self, manifest: &mut Manifest) -> Result<String> {
+        let card = self.write_file("README.md", card::card(manifest, &self.columns).as_bytes())?;
+        manifest.files = self.files.iter().cloned().chain([card]).collect();
+        Ok(self.write_file(MANIFEST, format!("{:#}\n", serde_json::json!(manifest)).as_bytes())?.sha256)
+    }
+
+    fn write_file(&self, path: &str, bytes: &[u8]) -> Result<ExportedFile> {
+        let file = File::create_new(self.draft.path().join(path));
+        file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
+            .at(self.options.out.display())?;
+        Ok(ExportedFile { path: path.into(), sha256: hex::encode(Sha256::digest(bytes)), bytes: bytes.len() as u64 })
+    }
+
+    /// Moves the folder into place. A rename replaces an empty folder, and fails on any other.
+    pub fn publish(mut self) -> Result<()> {
+        let (draft, out) = (self.draft.path(), &self.options.out);
+        let sync = |folder: &Path| File::open(folder)?.sync_all();
+        sync(&draft.join("data")).and_then(|()| sync(draft)).and_then(|()| fs::rename(draft, out)).at(out.display())?;
+        self.draft.disable_cleanup(true);
+        sync(out.parent().unwrap_or(out)).at(out.display())
+    }
+}

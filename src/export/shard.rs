@@ -1,0 +1,135 @@
+//! One file of records, as JSON Lines or Parquet, hashed as it is written.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use arrow_json::reader::{Decoder, ReaderBuilder};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::properties::WriterProperties;
+use sha2::{Digest, Sha256};
+
+use super::ExportFormat;
+use super::columns::{arrow_schema, conform, has_json};
+use crate::snapshot::{Column, ExportedFile};
+
+/// JSON in one Arrow batch, and in one row group.
+const BATCH_BYTES: usize = 4 << 20;
+const ROW_GROUP_BYTES: usize = 64 << 20;
+
+pub struct Shard {
+    path: String,
+    encoder: Encoder,
+    /// Bytes of JSON so far.
+    pub written: u64,
+}
+
+enum Encoder {
+    Lines(zstd::Encoder<'static, Hashed<File>>),
+    Parquet(Box<Table>),
+}
+
+struct Table {
+    rows: Decoder,
+    file: ArrowWriter<Hashed<File>>,
+    needs_conforming: bool,
+    in_batch: usize,
+    in_group: usize,
+}
+
+impl Shard {
+    pub fn create(folder: &Path, path: String, format: ExportFormat, columns: &Column) -> io::Result<Self> {
+        let file = Hashed::new(File::create_new(folder.join(&path))?);
+        let encoder = match format {
+            ExportFormat::Jsonl => {
+                let mut encoder = zstd::Encoder::new(file, 1)?;
+                encoder.include_checksum(true)?;
+                Encoder::Lines(encoder)
+            }
+            ExportFormat::Parquet => {
+                let schema = arrow_schema(columns);
+                let properties =
+                    WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default())).build();
+                Encoder::Parquet(Box::new(Table {
+                    rows: ReaderBuilder::new(schema.clone())
+                        .with_batch_size(4096)
+                        .build_decoder()
+                        .map_err(io::Error::other)?,
+                    file: ArrowWriter::try_new(file, schema, Some(properties))?,
+                    needs_conforming: has_json(columns),
+                    in_batch: 0,
+                    in_group: 0,
+                }))
+            }
+        };
+        Ok(Self { path, encoder, written: 0 })
+    }
+
+    pub fn write(&mut self, record: &[u8], columns: &Column) -> io::Result<()> {
+        self.written += record.len() as u64;
+        match &mut self.encoder {
+            Encoder::Lines(encoder) => encoder.write_all(record),
+            Encoder::Parquet(table) if table.needs_conforming => table.write(conform(record, columns)?.as_bytes()),
+            Encoder::Parquet(table) => table.write(record),
+        }
+    }
+
+    pub fn finish(self) -> io::Result<ExportedFile> {
+        let hashed = match self.encoder {
+            Encoder::Lines(encoder) => encoder.finish()?,
+            Encoder::Parquet(mut table) => table.end_batch().and_then(|()| Ok(table.file.into_inner()?))?,
+        };
+        hashed.inner.sync_all().map(|()| hashed.describe(self.path))
+    }
+}
+
+impl Table {
+    fn write(&mut self, record: &[u8]) -> io::Result<()> {
+        self.rows.decode(record).map_err(io::Error::other)?;
+        self.in_batch += record.len();
+        if self.in_batch >= BATCH_BYTES || self.rows.len() == 4096 { self.end_batch() } else { Ok(()) }
+    }
+
+    fn end_batch(&mut self) -> io::Result<()> {
+        if let Some(batch) = self.rows.flush().map_err(io::Error::other)? {
+            self.file.write(&batch)?;
+        }
+        self.in_group += std::mem::take(&mut self.in_batch);
+        if self.in_group >= ROW_GROUP_BYTES {
+            self.in_group = 0;
+            self.file.flush()?;
+        }
+        Ok(())
+    }
+}
+
+/// Counts and hashes what passes through it.
+pub struct Hashed<W> {
+    inner: W,
+    digest: Sha256,
+    bytes: u64,
+}
+
+impl<W> Hashed<W> {
+    pub fn new(inner: W) -> Self {
+        Self { inner, digest: Sha256::new(), bytes: 0 }
+    }
+
+    pub fn describe(self, path: String) -> ExportedFile {
+        ExportedFile { path, sha256: hex::encode(self.digest.finalize()), bytes: self.bytes }
+    }
+}
+
+impl<W: Write> Write for Hashed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.inner.write(bytes)?;
+        self.digest.update(&bytes[..length]);
+        self.bytes += length as u64;
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}

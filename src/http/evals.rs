@@ -1,0 +1,130 @@
+//! Routes of the evaluation registry.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::Shared;
+use super::extract::{Asked, Named, Posted, blocking};
+use super::problem::Answer;
+use super::snapshots::Names;
+use super::stream::reader;
+use super::wire::Framing;
+use crate::engine::{Engine, Registration, ScanProgress};
+use crate::error::Error;
+use crate::evals::{MemberFields, SetOptions};
+use crate::gate::{Caller, Impact};
+use crate::store::EvalSet;
+
+pub fn routes() -> OpenApiRouter<Arc<Engine>> {
+    let routes = [routes!(list), routes!(add), routes!(impact), routes!(approve), routes!(retire), routes!(scan)];
+    routes.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes)
+}
+
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct Wait {
+    /// The most seconds to wait for the scan. Adding a set waits for its end by default, and asking about it does not wait.
+    pub wait: Option<u32>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Limit {
+    /// The most leaks to list, 1000 by default.
+    limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct ApprovalRequest {
+    /// The ids or keys of the documents
+    #[arg(required = true, value_name = "DOCUMENT")]
+    pub documents: Vec<String>,
+    /// Why they may be trained on; it is listed in manifests
+    #[arg(long)]
+    pub reason: String,
+}
+
+/// Every version of every set.
+#[utoipa::path(get, path = "/v1/evals", operation_id = "list_evals", security(("token" = ["query"])), responses((status = 200, body = Vec<EvalSet>)))]
+async fn list(State(engine): Shared) -> Answer<Vec<EvalSet>> {
+    blocking(move || engine.evals()).await
+}
+
+/// Registers a set from its members, one JSON record a line, and advances the fence.
+#[utoipa::path(
+    post, path = "/v1/evals/{name}", operation_id = "add_eval", security(("token" = ["admin"])),
+    params(("name" = String, Path), SetOptions, MemberFields, Wait),
+    request_body(content = String, content_type = "application/x-ndjson"), responses((status = 200, body = Registration))
+)]
+async fn add(
+    State(engine): Shared,
+    (Extension(caller), Named([name]), headers): (Extension<Caller>, Named<1>, HeaderMap),
+    (Asked(options), Asked(fields), Asked(Wait { wait })): (Asked<SetOptions>, Asked<MemberFields>, Asked<Wait>),
+    body: Body,
+) -> Answer<Registration> {
+    let (framing, body) = (Framing::of(&headers).unwrap_or(Framing::Lines), reader(body, Handle::current()));
+    blocking(move || {
+        let registration = engine.add_eval(&caller, &name, (options, fields), framing.chunks(&name, body))?;
+        match engine.wait_for_scan(wait.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into())))? {
+            Some(ScanProgress { failure: Some(cause), .. }) => {
+                Err(Error::Storage(format!("the set was added, but its scan failed: {cause}")))
+            }
+            _ => Ok(registration),
+        }
+    })
+    .await
+}
+
+/// The members, documents, snapshots and models that the set's leaks reach.
+#[utoipa::path(
+    get, path = "/v1/evals/{name}/impact", security(("token" = ["admin"])), params(("name" = String, Path), Limit),
+    responses((status = 200, body = Impact))
+)]
+async fn impact(
+    State(engine): Shared,
+    Named([name]): Named<1>,
+    Asked(Limit { limit }): Asked<Limit>,
+) -> Answer<Impact> {
+    blocking(move || engine.impact(&name, limit.unwrap_or(1000) as usize)).await
+}
+
+/// Lets snapshots keep documents that overlap the set. Answers with their keys.
+#[utoipa::path(
+    post, path = "/v1/evals/{name}/approvals", security(("token" = ["admin"])), params(("name" = String, Path)),
+    request_body = ApprovalRequest, responses((status = 200, body = Names))
+)]
+async fn approve(
+    State(engine): Shared,
+    caller: Extension<Caller>,
+    Named([name]): Named<1>,
+    Posted(request): Posted<ApprovalRequest>,
+) -> Answer<Names> {
+    blocking(move || engine.approve(&caller, &name, request.documents, request.reason).map(Names)).await
+}
+
+/// Stops protecting a set, and advances the fence.
+#[utoipa::path(
+    post, path = "/v1/evals/{name}/retire", security(("token" = ["admin"])), params(("name" = String, Path)),
+    responses((status = 200, body = Vec<EvalSet>))
+)]
+async fn retire(State(engine): Shared, caller: Extension<Caller>, Named([name]): Named<1>) -> Answer<Vec<EvalSet>> {
+    blocking(move || engine.retire_eval(&caller, &name)).await
+}
+
+/// The scan's progress, or null once it has ended. Tries a failed scan again.
+#[utoipa::path(post, path = "/v1/scan", security(("token" = ["builder"])), params(Wait), responses((status = 200, body = Option<ScanProgress>)))]
+async fn scan(State(engine): Shared, Asked(Wait { wait }): Asked<Wait>) -> Answer<Option<ScanProgress>> {
+    blocking(move || engine.wait_for_scan(Duration::from_secs(wait.unwrap_or(0).into()))).await
+}

@@ -1,0 +1,66 @@
+//! A request's parts as typed values, with every failure a [`Problem`].
+
+use axum::Json;
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+
+use super::problem::{Answer, Problem};
+use crate::error::{Error, Result};
+
+/// Runs a call of the engine off the threads that serve connections.
+pub async fn blocking<T: Send + 'static>(call: impl FnOnce() -> Result<T> + Send + 'static) -> Answer<T> {
+    Ok(Json(tokio::task::spawn_blocking(call).await.map_err(|_| Error::Crashed)??))
+}
+
+/// The whole body, unless it is longer than `limit`.
+pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
+    let too_large = || Problem::new(413, format!("the body is larger than the limit of {} MiB", limit >> 20));
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    axum::body::to_bytes(body, limit).await.map_err(|error| match error.into_inner() {
+        cause if cause.is::<http_body_util::LengthLimitError>() => too_large(),
+        cause => Problem::new(400, format!("the body cannot be read: {cause}")),
+    })
+}
+
+/// A JSON body, whatever its content type says. An empty one is `{}`.
+pub struct Posted<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Posted<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let body = read_body(request.into_body(), 1 << 20).await?;
+        let value = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body });
+        value.map(Self).map_err(|error| Problem::new(400, format!("the body is not valid: {error}")))
+    }
+}
+
+/// Query parameters. One that is a list may be repeated.
+pub struct Asked<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let value = serde_html_form::from_str(parts.uri.query().unwrap_or_default());
+        value.map(Self).map_err(|error| Problem::new(400, format!("the query is not valid: {error}")))
+    }
+}
+
+/// The route's first `N` path parameters. The last takes all that follows it.
+pub struct Named<const N: usize>(pub [String; N]);
+
+impl<const N: usize, S: Send + Sync> FromRequestParts<S> for Named<N> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let Path(names) = Path::<Vec<String>>::from_request_parts(parts, state)
+            .await
+            .map_err(|error| Problem::new(400, error.body_text()))?;
+        Ok(Self(std::array::from_fn(|at| if at + 1 < N { names[at].clone() } else { names[at..].join("/") })))
+    }
+}

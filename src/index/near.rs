@@ -1,0 +1,106 @@
+//! Near edges: buckets propose, outlines rule out, and exact Jaccard decides.
+
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+
+use crate::error::Result;
+use crate::ids::DocId;
+use crate::policy::Sketcher;
+use crate::profile::{Profile, Treatment};
+use crate::sketch::{Outline, ShingleSet, Sketch};
+use crate::store::{Edge, View, tables};
+
+/// Boilerplate fills buckets, and comparing with all of a full one would take quadratic time.
+pub const BUCKET_CAP: usize = 32;
+
+/// The caches are emptied when they hold this much.
+const CACHE_BYTES: usize = 16 << 20;
+
+/// Finds near duplicates. The documents of full buckets come up again and again, so they are cached.
+pub struct Candidates<'a> {
+    sketcher: &'a Sketcher,
+    outlines: HashMap<(DocId, Profile), Option<Outline>>,
+    sets: HashMap<(DocId, Profile), ShingleSet>,
+    cached_bytes: usize,
+}
+
+impl<'a> Candidates<'a> {
+    pub fn new(sketcher: &'a Sketcher) -> Self {
+        Self { sketcher, outlines: HashMap::new(), sets: HashMap::new(), cached_bytes: 0 }
+    }
+
+    /// Files `doc` in its buckets, and returns the earlier documents there that may be near it, likeliest first.
+    pub fn propose(&mut self, view: &mut View, doc: DocId, profile: Profile, sketch: &Sketch) -> Result<Vec<DocId>> {
+        let buckets = view.buckets(&sketch.bands, doc)?;
+        let with_room = sketch.bands.iter().zip(&buckets).filter(|(_, bucket)| bucket.len() < BUCKET_CAP);
+        let bands: Vec<u64> = with_room.map(|(&band, _)| band).collect();
+        if !bands.is_empty() {
+            view.file_in_buckets(doc, &bands);
+            view.put::<tables::Outlines>(&(view.head.index, doc, profile as u8), &sketch.outline);
+            view.head.full_buckets += buckets.iter().filter(|bucket| bucket.len() + 1 == BUCKET_CAP).count() as u64;
+        }
+
+        let mut sharing = buckets.concat();
+        sharing.sort_unstable();
+        sharing.dedup();
+        let mut possible = Vec::new();
+        for candidate in sharing {
+            self.trim();
+            let outline = match self.outlines.entry((candidate, profile)) {
+                Entry::Occupied(cached) => cached.into_mut(),
+                Entry::Vacant(slot) => {
+                    // It has none if two profiles' bucket keys collided.
+                    let outline = view.get::<tables::Outlines>(&(view.head.index, candidate, profile as u8))?;
+                    self.cached_bytes += 64 + outline.as_ref().map_or(0, Outline::bytes);
+                    slot.insert(outline)
+                }
+            };
+            let ceiling = outline.as_ref().map_or(0.0, |outline| outline.ceiling(&sketch.outline));
+            if ceiling >= self.sketcher.threshold(profile) {
+                possible.push((ceiling, candidate));
+            }
+        }
+        possible.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ok(possible.into_iter().map(|(_, candidate)| candidate).collect())
+    }
+
+    pub fn verify(&mut self, view: &View, candidate: DocId, profile: Profile, sketch: &Sketch) -> Result<Option<Edge>> {
+        self.trim();
+        let set = match self.sets.entry((candidate, profile)) {
+            Entry::Occupied(cached) => cached.into_mut(),
+            Entry::Vacant(slot) => {
+                let set =
+                    ShingleSet::new(shingles_of(view, self.sketcher, candidate, Treatment { profile, syntax: None })?);
+                self.cached_bytes += set.bytes();
+                slot.insert(set)
+            }
+        };
+        let jaccard = set.jaccard(&sketch.shingles);
+        Ok((jaccard >= self.sketcher.threshold(profile)).then_some(Edge { to: candidate, profile, jaccard }))
+    }
+
+    fn trim(&mut self) {
+        if self.cached_bytes > CACHE_BYTES {
+            *self = Self::new(self.sketcher);
+        }
+    }
+}
+
+/// A stored document's shingles in order, under the profile of `like`. It keeps its own syntax if it has one.
+pub fn shingles_of(view: &View, sketcher: &Sketcher, doc: DocId, like: Treatment) -> Result<Vec<u64>> {
+    let row = view.document(doc)?;
+    let own = row.document.treatment;
+    Ok(sketcher.shingles_of(if own.profile == like.profile { own } else { like }, &view.text(&row)?))
+}
+
+/// Each of the others' exact Jaccard similarity with `doc`, under its profile. A copy's is 1, however short.
+pub fn similarity(view: &View, sketcher: &Sketcher, doc: DocId, others: &[DocId]) -> Result<Vec<f64>> {
+    let (treatment, canonical) = (view.document(doc)?.document.treatment, view.placement(doc)?.canonical);
+    let mut own = shingles_of(view, sketcher, doc, treatment)?;
+    ShingleSet::deduplicate(&mut own);
+    let with = |&other: &DocId| match view.placement(other)?.canonical == canonical {
+        true => Ok(1.0),
+        false => Ok(ShingleSet::new(shingles_of(view, sketcher, other, treatment)?).jaccard(&own)),
+    };
+    others.iter().map(with).collect()
+}

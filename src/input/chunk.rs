@@ -1,0 +1,48 @@
+//! Chunks: the batches of JSON Lines that every reader makes and the engine takes.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::record::Refusal;
+
+/// Large enough that hand-overs cost nothing, and small enough to stay in a core's cache.
+pub const CHUNK_BYTES: usize = 1 << 19;
+
+/// Consecutive rows of one input, or one that its reader had to refuse.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Chunk {
+    /// The input's path, for messages. Its last component begins the ids of records that have none.
+    pub input: String,
+    pub first_row: u64,
+    /// Why row `first_row` was refused. `lines` then holds what there is to keep of it.
+    pub refusal: Option<Refusal>,
+    /// One JSON record a line. A blank line counts as a row and holds no record.
+    #[serde(skip)]
+    pub lines: Bytes,
+}
+
+impl Chunk {
+    pub fn new(input: &str, first_row: u64, lines: impl Into<Bytes>) -> Self {
+        Self { input: input.into(), first_row, refusal: None, lines: lines.into() }
+    }
+
+    pub fn refused(input: &str, row: u64, refusal: Refusal, remains: impl Into<Bytes>) -> Self {
+        Self { refusal: Some(refusal), ..Self::new(input, row, remains) }
+    }
+
+    /// Each record's row number and bytes.
+    pub fn rows(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let mut start = 0;
+        let ends = memchr::memchr_iter(b'\n', &self.lines).filter(|_| self.refusal.is_none()).chain([self.lines.len()]);
+        let lines = ends.map(move |end| self.lines[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
+        // Files that were joined with `cat` have a byte order mark in the middle.
+        let lines = lines.map(|line| line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line));
+        (self.first_row..).zip(lines).filter(|(_, line)| !line.is_empty() || self.refusal.is_some())
+    }
+
+    /// The id of a record that has none.
+    pub fn place(&self, row: u64) -> String {
+        format!("{}:{row}", self.input.rsplit('/').next().unwrap_or_default())
+    }
+}

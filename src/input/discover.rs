@@ -1,0 +1,130 @@
+//! Which files the paths on a command line stand for, and what their names say they hold.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::{Format, InputOptions};
+use crate::error::{IoContext, Result};
+use crate::profile::Syntax;
+
+/// One file, or standard input.
+pub struct Input {
+    pub(super) path: Option<PathBuf>,
+    /// Its path, for messages.
+    pub label: String,
+    /// Its id as a document: its path from the folder that was named, wherever that is.
+    pub(super) name: String,
+    /// In lower case, and without that of its compression.
+    pub(super) extension: String,
+    pub(super) format: Option<Format>,
+    /// A pipe has none.
+    pub size: Option<u64>,
+}
+
+pub struct Inputs {
+    pub files: Vec<Input>,
+    /// Files in folders that are hidden, or of no known format.
+    pub skipped: u64,
+}
+
+impl Inputs {
+    /// `-` is standard input. Folders are walked in order of name, following links.
+    pub fn find(paths: &[PathBuf], options: &InputOptions) -> Result<Self> {
+        let mut inputs = Self { files: Vec::new(), skipped: 0 };
+        for path in paths {
+            if path.as_os_str() == "-" {
+                let (label, name) = ("stdin".into(), "stdin".into());
+                inputs.files.push(Input {
+                    path: None,
+                    label,
+                    name,
+                    extension: String::new(),
+                    format: None,
+                    size: None,
+                });
+            } else if path.is_dir() {
+                inputs.add_folder(path, options).at(path.display())?;
+            } else {
+                let name = Path::new(path.file_name().unwrap_or_default());
+                inputs.files.push(Input::file(path, name).at(path.display())?);
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn add_folder(&mut self, folder: &Path, options: &InputOptions) -> io::Result<()> {
+        let own_name = PathBuf::from(folder.canonicalize()?.file_name().unwrap_or_default());
+        let mut entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
+            let leads_nowhere =
+                |error: &walkdir::Error| error.io_error().is_none_or(|cause| cause.kind() == io::ErrorKind::NotFound);
+            if entry.as_ref().is_err_and(leads_nowhere) {
+                self.skipped += 1;
+                continue;
+            }
+            let entry = entry?;
+            let (name, is_folder) = (entry.file_name().to_string_lossy(), entry.file_type().is_dir());
+            if name.starts_with('.') {
+                self.skipped += 1;
+                if is_folder {
+                    entries.skip_current_dir();
+                }
+            } else if !is_folder {
+                let input = Input::file(
+                    entry.path(),
+                    &own_name.join(entry.path().strip_prefix(folder).unwrap_or(entry.path())),
+                )?;
+                // Spark and `split` name their shards without an extension.
+                let is_shard = input.extension.is_empty() && name.contains(|c: char| c.is_ascii_digit());
+                match input.size {
+                    Some(_) if options.input_format.or(input.format).is_some() || is_shard => self.files.push(input),
+                    _ => self.skipped += 1,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `path` is one of the files, by any name.
+    pub fn include(&self, path: &Path) -> bool {
+        let identity =
+            |path: &Path| path.metadata().ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()));
+        identity(path)
+            .is_some_and(|file| self.files.iter().any(|input| input.path.as_deref().and_then(identity) == Some(file)))
+    }
+
+    /// The bytes to read, unless some come from a pipe.
+    pub fn size(&self) -> Option<u64> {
+        self.files.iter().map(|input| input.size).sum()
+    }
+}
+
+impl Input {
+    fn file(path: &Path, name: &Path) -> io::Result<Self> {
+        let metadata = path.metadata()?;
+        let lower = name.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_compression = |part: &&str| matches!(*part, "gz" | "gzip" | "zst" | "zstd" | "xz" | "bz2");
+        let extension = lower.split('.').skip(1).filter(|part| !is_compression(part)).last().unwrap_or_default();
+        let format = match extension {
+            "jsonl" | "ndjson" | "jl" | "json" | "jsonlines" => Some(Format::Json),
+            "csv" | "tsv" | "tab" | "psv" => Some(Format::Csv),
+            "parquet" | "pq" => Some(Format::Parquet),
+            "warc" | "wet" | "wat" => Some(Format::Warc),
+            "html" | "htm" | "xhtml" => Some(Format::Html),
+            "txt" | "text" | "md" | "markdown" | "mdx" | "rst" | "adoc" | "tex" | "pod" | "log" => Some(Format::Text),
+            _ => Syntax::named(extension).map(|_| Format::Text),
+        };
+        Ok(Self {
+            path: Some(path.into()),
+            label: path.display().to_string(),
+            name: name.display().to_string(),
+            extension: extension.into(),
+            format,
+            size: metadata.is_file().then_some(metadata.len()),
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! From files, folders and pipes to chunks of JSON records. Each format has a file of its own.
+//!
+//! Readers stream, and hold at most one record past what they have handed on.
+
+mod chunk;
+mod decode;
+mod discover;
+mod file;
+mod json_array;
+mod lines;
+mod output;
+mod parquet;
+mod table;
+mod warc;
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+
+use encoding_rs::Encoding;
+
+pub use chunk::{CHUNK_BYTES, Chunk};
+pub use discover::{Input, Inputs};
+pub use lines::Lines;
+
+use self::decode::peek;
+use self::output::Output;
+use crate::error::{IoContext, Result};
+
+/// How to turn an input's bytes into records.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Reading files")]
+pub struct InputOptions {
+    /// The format of every input [default: from its name and first bytes]
+    #[arg(long, value_name = "FORMAT")]
+    pub input_format: Option<Format>,
+    /// The encoding of files that declare none, such as windows-1252 [default: utf-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding_named)]
+    pub encoding: Option<&'static Encoding>,
+    /// The column names of a CSV or TSV file that has no header
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// JSON Lines, or a JSON array
+    #[value(alias = "jsonl")]
+    Json,
+    /// A table with any usual separator
+    #[value(alias = "tsv")]
+    Csv,
+    Parquet,
+    /// WARC or WET
+    #[value(alias = "wet")]
+    Warc,
+    /// Each file is one page
+    Html,
+    /// Each file is one document
+    Text,
+}
+
+fn encoding_named(label: &str) -> Result<&'static Encoding, String> {
+    Encoding::for_label_no_replacement(label.replace("latin-", "latin").as_bytes())
+        .ok_or_else(|| "no such encoding".into())
+}
+
+/// Where a reader sends what it finds.
+pub trait Sink {
+    /// An error stops the reading.
+    fn chunk(&mut self, chunk: Chunk) -> io::Result<()>;
+    /// A WARC record that holds no page was passed over.
+    fn skipped_record(&mut self) {}
+}
+
+impl Input {
+    /// Reads the whole input. `progress` hears how many of its bytes have been used since it last heard.
+    pub fn read(&self, options: &InputOptions, progress: &dyn Fn(u64), sink: &mut dyn Sink) -> Result<()> {
+        let mut output = Output::new(&self.label, sink, self.size.is_none());
+        let read = self.read_into(options, progress, &mut output);
+        // What came before a fault is kept.
+        output.flush().and(read).at(&self.label)
+    }
+
+    fn read_into(&self, options: &InputOptions, progress: &dyn Fn(u64), output: &mut Output) -> io::Result<()> {
+        let source: Box<dyn Read> = match &self.path {
+            Some(path) => Box::new(File::open(path)?),
+            None => Box::new(io::stdin()),
+        };
+        // A pipe must not be kept waiting for more than its first record.
+        let enough = if self.size.is_some() { 512 } else { 8 };
+        let (compressed, bytes) = decode::decompress(Box::new(decode::Counted(source, progress)))?;
+        let (start, bytes) = peek(bytes, enough)?;
+        if start.starts_with(b"version https://git-lfs") {
+            return Err(invalid("it is a Git LFS pointer, not the data; fetch that with `git lfs pull`"));
+        }
+        let by_content = match &start[..] {
+            [b'P', b'A', b'R', b'1', 0x15 | 0, ..] => Some(Format::Parquet),
+            [b'W', b'A', b'R', b'C', b'/', b'0'..=b'9', ..] => Some(Format::Warc),
+            _ => None,
+        };
+        match options.input_format.or(by_content).or(self.format) {
+            Some(Format::Parquet) => match self.path.as_ref().filter(|_| self.size.is_some() && !compressed) {
+                Some(path) => parquet::read(File::open(path)?, progress, output),
+                None => parquet::read(decode::spool(bytes)?, &|_| {}, output),
+            },
+            Some(Format::Warc) => warc::read(BufReader::with_capacity(1 << 16, bytes), options.encoding, output),
+            Some(Format::Csv) => table::read(decode::to_utf8(bytes, options.encoding), &options.columns, output),
+            Some(format @ (Format::Text | Format::Html)) => file::read(bytes, self, format, options.encoding, output),
+            declared @ (Some(Format::Json) | None) => {
+                let (start, text) = peek(decode::to_utf8(bytes, options.encoding), enough)?;
+                match start.trim_ascii_start() {
+                    [_, 0, ..] | [0, _, ..] => {
+                        Err(invalid("it is binary, or UTF-16 that needs --encoding utf-16le or utf-16be"))
+                    }
+                    [b'[', ..] | [b'{', b'\n', ..] | [b'{', b'\r', b'\n', ..] => json_array::read(text, output),
+                    [first, ..] if *first != b'{' && declared.is_none() && self.size.is_some() => {
+                        Err(invalid("its format cannot be told from its name or its start; give --input-format"))
+                    }
+                    _ => Lines::new(&self.label, text).try_for_each(|chunk| output.send(chunk?)),
+                }
+            }
+        }
+    }
+}
+
+fn invalid(cause: impl ToString) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
+}
+
+#[cfg(test)]
+mod testing {
+    use super::*;
+
+    /// Gives a few bytes to each read, as a slow pipe does.
+    pub struct Trickle<'a>(pub &'a [u8], pub usize);
+
+    impl Read for Trickle<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            (&mut self.0).take(self.1 as u64).read(buffer)
+        }
+    }
+
+    impl Sink for Vec<Result<serde_json::Value, String>> {
+        fn chunk(&mut self, chunk: Chunk) -> io::Result<()> {
+            let parse = |line| serde_json::from_slice(line).map_err(|error| error.to_string());
+            self.extend(chunk.rows().map(|(_, line)| chunk.refusal.clone().map_or_else(|| parse(line), Err)));
+            Ok(())
+        }
+    }
+
+    /// Each record or refusal that a reader gives, and last its error if it fails.
+    pub fn records(read: impl FnOnce(&mut Output) -> io::Result<()>) -> Vec<Result<serde_json::Value, String>> {
+        let mut records = Vec::new();
+        let mut output = Output::new("in", &mut records, false);
+        let result = read(&mut output);
+        output.flush().unwrap();
+        records.extend(result.err().map(|error| Err(error.to_string())));
+        records
+    }
+}

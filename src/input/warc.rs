@@ -1,0 +1,186 @@
+//! WARC and WET. A page is a successful `response`, a `resource` or a `conversion` that is HTML or plain text.
+
+use std::io::{self, BufRead, Read};
+
+use encoding_rs::Encoding;
+use httparse::{EMPTY_HEADER, Header, ParserConfig, Response, Status};
+use serde_json::{Value, json};
+
+use super::decode::{decompress, read_record, to_text};
+use super::file::{charset_in, page_charset};
+use super::invalid;
+use super::output::Output;
+use crate::record::Refusal;
+
+const MAX_HEADER_BYTES: u64 = 1 << 20;
+
+pub fn read(mut archive: impl BufRead, encoding: Option<&'static Encoding>, output: &mut Output) -> io::Result<()> {
+    let cut_short = || invalid("its last WARC record is cut short");
+    while let Some(head) = read_head(&mut archive)? {
+        let mut room = [EMPTY_HEADER; 128];
+        let Ok(Status::Complete((_, warc))) = httparse::parse_headers(&head, &mut room) else {
+            return Err(invalid("a WARC record's header is cut short or damaged"));
+        };
+        let length =
+            header(warc, "content-length").parse().map_err(|_| invalid("a WARC record has no Content-Length"))?;
+        let mut block = archive.by_ref().take(length);
+        let wanted = matches!(&*header(warc, "warc-type"), "response" | "resource" | "conversion");
+        let page = if wanted { read_page(warc, &mut block, encoding)? } else { Ok(None) };
+        io::copy(&mut block, &mut io::sink())?;
+        if block.limit() > 0 {
+            return Err(cut_short());
+        }
+        match page {
+            Ok(Some(record)) => output.value(&record)?,
+            Ok(None) => output.sink.skipped_record(),
+            Err(refusal) => output.refuse(refusal, header(warc, "warc-target-uri").into())?,
+        }
+    }
+    Ok(())
+}
+
+/// The next record's header fields with the blank line after them, or nothing at the end of the archive.
+fn read_head(archive: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
+    let mut head = Vec::new();
+    while head.trim_ascii().is_empty() {
+        head.clear();
+        if archive.take(64).read_until(b'\n', &mut head)? == 0 {
+            return Ok(None);
+        }
+    }
+    if !head.starts_with(b"WARC/") {
+        return Err(invalid("a WARC record does not begin where the Content-Length before it says"));
+    }
+    read_fields(archive).map(Some)
+}
+
+/// Lines up to and including the first blank one.
+fn read_fields(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let (mut reader, mut fields) = (reader.take(MAX_HEADER_BYTES), Vec::new());
+    while reader.read_until(b'\n', &mut fields)? > 0 && !fields.ends_with(b"\n\r\n") && !fields.ends_with(b"\n\n") {}
+    Ok(fields)
+}
+
+fn header(headers: &[Header], name: &str) -> String {
+    let found = headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
+    found.map(|header| String::from_utf8_lossy(header.value.trim_ascii()).into()).unwrap_or_default()
+}
+
+fn read_page(
+    warc: &[Header],
+    block: &mut impl BufRead,
+    encoding: Option<&'static Encoding>,
+) -> io::Result<Result<Option<Value>, Refusal>> {
+    let is_http = header(warc, "content-type").starts_with("application/http");
+    let (mut head, mut room) = (if is_http { read_fields(block)? } else { Vec::new() }, [EMPTY_HEADER; 256]);
+    // Archives of HTTP/2 keep a version that httparse does not know.
+    head.splice(..memchr::memchr(b' ', &head).unwrap_or(0), *b"HTTP/1.1");
+    let (mut response, mut lenient) = (Response::new(&mut room), ParserConfig::default());
+    lenient.ignore_invalid_headers_in_responses(true).allow_obsolete_multiline_headers_in_responses(true);
+    if is_http && !lenient.parse_response(&mut response, &head).is_ok_and(|status| status.is_complete()) {
+        return Ok(Err("its HTTP response cannot be read".into()));
+    }
+    let headers: &[Header] = if is_http { response.headers } else { warc };
+    let content_type = header(headers, "content-type").to_lowercase();
+    let is_html = content_type.contains("html") || content_type.is_empty() && is_http;
+    let is_text = ["text/plain", "text/markdown"].iter().any(|kind| content_type.starts_with(kind));
+    if !(is_html || is_text) || response.code.is_some_and(|code| !(200..300).contains(&code)) {
+        return Ok(Ok(None));
+    }
+    Ok(read_record(block)?.and_then(|body| {
+        let body = decode_body(body, headers)?;
+        let declared = charset_in(&content_type).or_else(|| is_html.then(|| page_charset(&body))?);
+        let url = header(warc, "warc-target-uri").trim_start_matches('<').trim_end_matches('>').to_owned();
+        let mut record = json!({"id": url, "url": url, "timestamp": header(warc, "warc-date")});
+        record[if is_html { "html" } else { "text" }] = to_text(&body, declared.or(encoding))?.into();
+        if let Some(language) =
+            header(warc, "warc-identified-content-language").split(',').next().filter(|code| !code.is_empty())
+        {
+            record["language"] = language.into();
+        }
+        Ok(Some(record))
+    }))
+}
+
+/// Crawlers often decode a body and keep the headers that said it was encoded, so the bytes decide.
+fn decode_body(mut body: Vec<u8>, headers: &[Header]) -> Result<Vec<u8>, Refusal> {
+    if header(headers, "transfer-encoding").to_lowercase().contains("chunked") {
+        body = join_chunks(&body).unwrap_or(body);
+    }
+    let inflated = match &*header(headers, "content-encoding").to_lowercase() {
+        "" | "identity" => return Ok(body),
+        _ if body.trim_ascii_start().starts_with(b"<") => return Ok(body),
+        "br" => read_record(brotli_decompressor::Decompressor::new(&body[..], 1 << 12)),
+        "deflate" if body.first().is_some_and(|method| method & 0x0f == 8) => {
+            read_record(flate2::bufread::ZlibDecoder::new(&body[..]))
+        }
+        "deflate" => read_record(flate2::bufread::DeflateDecoder::new(&body[..])),
+        _ => decompress(Box::new(&body[..])).and_then(|(_, plain)| read_record(plain)),
+    };
+    inflated.map_err(|error| format!("its body cannot be decompressed: {error}"))?
+}
+
+/// Nothing if the body is not chunked after all. One that the crawler cut off gives what there is.
+fn join_chunks(mut chunked: &[u8]) -> Option<Vec<u8>> {
+    let mut body = Vec::with_capacity(chunked.len());
+    while let Status::Complete((start, length @ 1..)) = httparse::parse_chunk_size(chunked).ok()? {
+        let (chunk, rest) = chunked[start..].split_at((chunked.len() - start).min(length as usize));
+        body.extend_from_slice(chunk);
+        chunked = rest.get(2..).unwrap_or_default();
+    }
+    Some(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::input::testing::records;
+
+    fn record(kind: &str, block: &[u8]) -> Vec<u8> {
+        let head = format!(
+            "WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Target-URI: <http://a.test/>\r\nWARC-Date: 2024-01-01T00:00:00Z\r\n\
+             Content-Type: application/http\r\nContent-Length: {}\r\n\r\n",
+            block.len()
+        );
+        [head.as_bytes(), block, b"\r\n\r\n"].concat()
+    }
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn a_page_survives_its_charset_compression_and_chunks(text in "[a-zа-я \r\n]{1,200}", size in 1..50usize, version in "1\\.1|1\\.0|2", cut in 5..100usize) {
+            let mut block = format!("HTTP/{version} 200 OK\r\nContent-Type: text/plain; charset=KOI8-R\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n").into_bytes();
+            for chunk in gzip(&encoding_rs::KOI8_R.encode(&text).0).chunks(size).chain([&[][..]]) {
+                block.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
+            }
+            let missing = record("response", b"HTTP/1.1 404 No\r\nContent-Type: text/html\r\n\r\ngone");
+            let archive = [record("revisit", b"WARC/1.1\r\n"), missing, record("response", &block)].concat();
+            let page = json!({"id": "http://a.test/", "url": "http://a.test/", "timestamp": "2024-01-01T00:00:00Z", "text": text});
+            prop_assert_eq!(records(|output| read(&archive[..], None, output)), [Ok(page)]);
+            let found = records(|output| read(&archive[..archive.len() - cut], None, output));
+            prop_assert!(matches!(&found[..], [Err(cause)] if cause.contains("cut short")), "{:?}", found);
+        }
+    }
+
+    #[test]
+    fn a_body_that_inflates_past_the_limit_is_refused() {
+        let bomb = gzip(&vec![b' '; 1 << 20]).repeat(4096);
+        let block =
+            [&b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Encoding: gzip\r\n\r\n"[..], &bomb].concat();
+        assert_eq!(
+            records(|output| read(&record("response", &block)[..], None, output)),
+            [Err(crate::record::too_large())]
+        );
+    }
+}

@@ -1,0 +1,158 @@
+//! JSON that is parsed only as far as it is asked about, and knows its place in the record.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::{RawValue, Value};
+
+use super::Refusal;
+
+/// One valid JSON value, borrowed from its record.
+#[derive(Clone, Copy, serde::Deserialize)]
+pub struct Json<'a>(#[serde(borrow)] &'a RawValue);
+
+impl<'a> Json<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        serde_json::from_str(text).ok()
+    }
+
+    pub fn raw(self) -> &'a str {
+        self.0.get()
+    }
+
+    pub fn is_null(self) -> bool {
+        self.raw() == "null"
+    }
+
+    pub fn is_string(self) -> bool {
+        self.raw().starts_with('"')
+    }
+
+    pub fn fields(self) -> Option<Fields<'a>> {
+        self.raw().starts_with('{').then(|| serde_json::from_str(self.raw()).ok())?
+    }
+
+    pub fn items(self) -> Option<Vec<Self>> {
+        self.raw().starts_with('[').then(|| serde_json::from_str(self.raw()).ok())?
+    }
+
+    /// Its items, or itself alone if it is no array.
+    pub fn list(self) -> Vec<Self> {
+        self.items().unwrap_or_else(|| vec![self])
+    }
+
+    /// A string's contents, or a number or boolean as it is written.
+    pub fn scalar(self) -> Option<String> {
+        match self.raw().as_bytes()[0] {
+            b'"' => decode(self.raw()).ok().map(Cow::into_owned),
+            b'{' | b'[' | b'n' => None,
+            _ => Some(self.raw().into()),
+        }
+    }
+
+    /// A scalar, or a list of them joined by commas, unless that is blank.
+    pub fn label(self) -> Option<String> {
+        let label = self
+            .scalar()
+            .or_else(|| Some(self.items()?.into_iter().filter_map(Self::scalar).collect::<Vec<_>>().join(",")))?;
+        (!label.trim().is_empty()).then_some(label)
+    }
+}
+
+/// The contents of a JSON string literal.
+pub fn decode(literal: &str) -> Result<Cow<'_, str>, Refusal> {
+    let contents = serde_json::from_str::<Text>(literal);
+    contents.map(|text| text.0).map_err(|_| "a string holds half a surrogate pair, such as \\ud83d alone".into())
+}
+
+#[derive(serde::Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// An object's fields, in order.
+pub struct Fields<'a>(pub Vec<(Cow<'a, str>, Json<'a>)>);
+
+impl<'a> Fields<'a> {
+    pub fn parse(record: &'a str) -> Result<Self, Refusal> {
+        // serde's message for another type would quote the value.
+        if !record.starts_with('{') {
+            return Err("it is not a JSON object".into());
+        }
+        serde_json::from_str(record).map_err(|error| {
+            format!("it is not valid JSON: {}", error.to_string().replace("at line 1 column", "at column"))
+        })
+    }
+
+    /// A field in any letter case, null or not. The exact name wins, and then the last, as in most parsers.
+    pub fn find(&self, name: &str) -> Option<Json<'a>> {
+        let named = self.0.iter().filter(|(key, _)| key.trim_ascii().eq_ignore_ascii_case(name));
+        named.max_by_key(|(key, _)| key == name).map(|&(_, value)| value)
+    }
+
+    /// A field that is not null.
+    pub fn get(&self, name: &str) -> Option<Json<'a>> {
+        self.find(name).filter(|value| !value.is_null())
+    }
+
+    pub fn first(&self, names: &[&str]) -> Option<Json<'a>> {
+        names.iter().find_map(|name| self.get(name))
+    }
+
+    /// A field that may be nested, as in `metadata.url` or `answers.0`.
+    pub fn path(&self, path: &str) -> Option<Json<'a>> {
+        self.find(path).or_else(|| {
+            let mut steps = path.split('.');
+            let outer = self.find(steps.next()?)?;
+            steps.try_fold(outer, |value, step| match value.items() {
+                Some(items) => items.get(step.parse::<usize>().ok()?).copied(),
+                None => value.fields()?.find(step),
+            })
+        })
+    }
+
+    pub fn require(&self, path: &str) -> Result<Json<'a>, Refusal> {
+        self.path(path).ok_or_else(|| format!("it has no field '{path}'; {}", self.listed()))
+    }
+
+    /// The object as JSON, without the `removed` fields, and ending with the `added` ones in place of any so named.
+    pub fn with<'n>(&self, removed: &[&str], added: impl IntoIterator<Item = (&'n str, Value)>) -> String {
+        let added: Vec<_> = added.into_iter().map(|(name, value)| (name, value.to_string())).collect();
+        let goes = |key: &str| {
+            removed.iter().chain(added.iter().map(|(name, _)| name)).any(|name| key.eq_ignore_ascii_case(name))
+        };
+        let staying = self.0.iter().filter(|(key, _)| !goes(key)).map(|(key, value)| (&**key, value.raw()));
+        let fields = staying.chain(added.iter().map(|(name, json)| (*name, json.as_str())));
+        format!(
+            "{{{}}}",
+            fields.map(|(name, json)| format!("{}:{json}", Value::from(name))).collect::<Vec<_>>().join(",")
+        )
+    }
+
+    /// The names, for a message. A long one may be a table's first row rather than its header, and is not shown.
+    pub fn listed(&self) -> String {
+        let is_name = |key: &str| key.len() <= 40 && key.split_whitespace().count() <= 3;
+        let names: Vec<_> = self.0.iter().take(30).map(|(key, _)| if is_name(key) { key } else { "…" }).collect();
+        if names.is_empty() { "it has no fields".into() } else { format!("its fields are: {}", names.join(", ")) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Fields<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields(Vec::with_capacity(8)))
+    }
+}
+
+impl<'de> Visitor<'de> for Fields<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((Text(key), value)) = map.next_entry()? {
+            self.0.push((key, value));
+        }
+        Ok(self)
+    }
+}

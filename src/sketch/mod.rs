@@ -1,0 +1,33 @@
+//! Pure functions from a document's shingles to its sketch, and from two documents to their similarity.
+//!
+//! A sketch only proposes pairs or rules them out. Exact Jaccard alone says that two are near.
+
+mod bands;
+mod minhash;
+mod outline;
+mod set;
+
+pub use bands::Banding;
+pub use outline::Outline;
+pub use set::ShingleSet;
+
+/// All that the index needs to link one document under one profile.
+pub struct Sketch {
+    /// The distinct shingles.
+    pub shingles: Vec<u64>,
+    pub outline: Outline,
+    /// One bucket key for each band.
+    pub bands: Vec<u64>,
+}
+
+impl Sketch {
+    /// Returns nothing for a text too short to have a shingle.
+    pub fn new(mut shingles: Vec<u64>, banding: &Banding) -> Option<Self> {
+        ShingleSet::deduplicate(&mut shingles);
+        (!shingles.is_empty()).then(|| Self {
+            outline: Outline::of(&shingles),
+            bands: banding.keys(&shingles),
+            shingles,
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Union-find over all documents for the length of one job, in a file that the kernel can page out.
+
+use memmap2::MmapMut;
+
+use super::Context;
+use super::fields::Selector;
+use super::sorter::Sorter;
+use crate::error::{Error, IoContext, Result};
+use crate::evals;
+use crate::ids::DocId;
+use crate::store::tables;
+
+/// Each cell holds a document's parent plus one, so that a new, sparse file is a forest of roots.
+pub struct Forest(MmapMut);
+
+impl Forest {
+    /// The clusters of the view.
+    pub fn of_clusters(context: Context) -> Result<Self> {
+        let (view, scratch) = (context.view, context.scratch);
+        let file = tempfile::tempfile_in(scratch).at(scratch.display())?;
+        // Reserved now, because a full disk under a mapped file kills the process.
+        let bytes = 4 * (u64::from(view.head.documents) + 1);
+        std::io::copy(&mut std::io::Read::take(std::io::repeat(0), bytes), &mut &file).at(scratch.display())?;
+        // SAFETY: the file has no name, so nothing else can change it.
+        let mut forest = Self(unsafe { MmapMut::map_mut(&file) }.at(scratch.display())?);
+        for row in view.scan::<tables::Parents>(&view.head.index) {
+            let ((_, doc), node) = row?;
+            forest.cells()[doc.0 as usize] = if node.parent == doc { 0 } else { node.parent.0 + 1 };
+        }
+        Ok(forest)
+    }
+
+    fn cells(&mut self) -> &mut [u32] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+
+    pub fn root(&mut self, doc: DocId) -> DocId {
+        let (cells, mut at) = (self.cells(), doc.0 as usize);
+        while let Some(parent) = (cells[at] as usize).checked_sub(1) {
+            if cells[parent] != 0 {
+                cells[at] = cells[parent];
+            }
+            at = parent;
+        }
+        DocId(at as u32)
+    }
+
+    fn join(&mut self, a: DocId, b: DocId) {
+        let (a, b) = (self.root(a), self.root(b));
+        if a != b {
+            self.cells()[a.max(b).0 as usize] = a.min(b).0 + 1;
+        }
+    }
+
+    /// Joins each document to those it is derived from.
+    pub fn join_lineage(&mut self, context: Context) -> Result<()> {
+        let view = context.view;
+        let children = view.scan::<tables::Children>(&()).map(|row| Ok(row?.0.1.0));
+        for child in children.collect::<Result<roaring::RoaringBitmap>>()?.into_iter().map(DocId) {
+            for (parent, _) in evals::parents(view, child, &view.document(child)?.document)? {
+                self.join(child, parent);
+            }
+        }
+        Ok(())
+    }
+
+    /// Joins the documents that `counts` and that share a value of any of these fields.
+    pub fn join_groups(
+        &mut self,
+        context: Context,
+        fields: &[String],
+        counts: impl Fn(DocId, &str) -> bool,
+    ) -> Result<()> {
+        let mut values = group_values(context, fields, counts)?;
+        let mut previous = None;
+        for entry in values.sorted()? {
+            let (value, doc) = entry?;
+            if let Some((_, other)) = previous.replace((value, doc)).filter(|(other, _)| *other == value) {
+                self.join(doc, other);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A digest of each value of these fields in each document that `counts`, given its source.
+pub fn group_values<'a>(
+    context: Context<'a>,
+    fields: &[String],
+    counts: impl Fn(DocId, &str) -> bool,
+) -> Result<Sorter<'a, (u128, DocId)>> {
+    let (view, mut values) = (context.view, Sorter::new(context));
+    let (mut unseen, mut any) = (fields.iter().collect::<Vec<_>>(), false);
+    for row in
+        view.scan::<tables::Documents>(&()).zip(view.scan::<tables::Envelopes>(&())).take_while(|_| !fields.is_empty())
+    {
+        let ((doc, row), (_, envelope)) = (row.0?, row.1?);
+        if !counts(doc, &row.document.source) {
+            continue;
+        }
+        any = true;
+        for (field, seed) in fields.iter().zip(0..) {
+            for value in Selector(field).values(view, &row, &envelope)? {
+                unseen.retain(|unseen| *unseen != field);
+                values.push((xxhash_rust::xxh3::xxh3_128_with_seed(value.to_lowercase().as_bytes(), seed), doc))?;
+            }
+        }
+    }
+    match unseen.first().filter(|_| any) {
+        Some(field) => {
+            Err(Error::Invalid(format!("no document has a value for --group-by {field}; check its spelling")))
+        }
+        None => Ok(values),
+    }
+}

@@ -1,0 +1,52 @@
+//! Snapshots: which documents are kept, in which split, and the proof of how that was decided.
+//!
+//! A freeze reads one pinned view, so it runs beside ingest. It holds bitmaps in memory; all else
+//! that grows with the corpus is sorted on disk. Every order that it relies on is by content, so the
+//! same documents give the same snapshot however they arrived.
+
+mod assign;
+mod audit;
+mod build;
+mod catalog;
+mod census;
+mod fields;
+mod forest;
+mod languages;
+mod manifest;
+mod members;
+mod membership;
+mod options;
+mod records;
+mod select;
+mod sorter;
+mod stratify;
+mod tally;
+mod verify;
+
+pub use audit::{Audit, AuditOptions, audit};
+pub use build::build;
+pub use catalog::{
+    Summary, abandon_unfinished, begin, find, list, manifest, objection, prune, publish, recertify, require_usable,
+};
+pub use manifest::{ExportedFile, Manifest};
+pub use members::{Diff, Member, diff, member, members};
+pub use membership::Membership;
+pub use options::{FreezeOptions, Plan};
+pub use records::{Column, columns, records};
+pub use verify::{Verification, verify};
+
+use std::path::Path;
+
+use crate::policy::{Policy, Sketcher};
+use crate::store::View;
+
+/// What the long jobs of this module work with.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub view: &'a View<'a>,
+    pub policy: &'a Policy,
+    pub sketcher: &'a Sketcher,
+    pub scratch: &'a Path,
+    /// The whole process's budget, in bytes.
+    pub memory: usize,
+}

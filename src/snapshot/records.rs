@@ -1,0 +1,139 @@
+//! The records that a snapshot keeps, in the order of an export, and the columns that they have between them.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Context;
+use super::assign::shuffled;
+use super::members::relative;
+use super::membership::Membership;
+use super::sorter::Sorter;
+use crate::error::{Error, Result};
+use crate::ids::{DocId, SnapshotId};
+use crate::record::{Fields, Json};
+use crate::store::{Part, Split, View, tables};
+
+const CLUSTER_FIELDS: [&str; 2] = ["duplicateClusterId", "duplicateClusterSize"];
+
+/// Hands `each` the records of one split, each as one line of JSON, in an order that their keys decide.
+pub fn records(
+    context: Context,
+    (snapshot, membership): (SnapshotId, &Membership),
+    split: Split,
+    with_cluster: bool,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let (view, mut order) = (context.view, Sorter::new(context));
+    for doc in membership.of(Part::Kept(split)).iter().map(DocId) {
+        let (row, repeats) =
+            (view.document(doc)?, view.get::<tables::Relatives>(&(snapshot, doc))?.map_or(1, |row| row.repeats));
+        (1..=repeats).try_for_each(|repeat| order.push((shuffled(row.document.key, repeat.into()), doc, row.text)))?;
+    }
+    for entry in order.sorted()? {
+        let (_, doc, text) = entry?;
+        let record = view.require::<tables::Envelopes>(&doc)?.fill(&view.require::<tables::Texts>(&text)?.unpack()?);
+        if !with_cluster {
+            each(&record)?;
+            continue;
+        }
+        let (relative, record) = (relative(view, snapshot, doc)?, String::from_utf8_lossy(&record));
+        let added = [relative.cluster.to_string().into(), relative.cluster_size.into()];
+        each(
+            Fields::parse(&record).map_err(Error::Corrupt)?.with(&[], CLUSTER_FIELDS.into_iter().zip(added)).as_bytes(),
+        )?;
+    }
+    Ok(())
+}
+
+/// The one type that fits every value seen at some place in the records.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(no_recursion)]
+pub enum Column {
+    #[default]
+    Null,
+    Bool,
+    Int,
+    Float,
+    String,
+    List(Box<Column>),
+    /// Each field's name and column, in order of first appearance.
+    #[schema(value_type = Vec<Vec<Value>>)]
+    Struct(Vec<(String, Column)>),
+    /// Values that no one type fits.
+    Json,
+}
+
+/// The columns of all that a snapshot keeps.
+pub fn columns(view: &View, membership: &Membership, with_cluster: bool) -> Result<Vec<(String, Column)>> {
+    const MOST_COLUMNS: usize = 2000;
+    let mut columns = Vec::new();
+    for row in view.scan::<tables::Envelopes>(&()) {
+        let (doc, envelope) = row?;
+        if membership.keeps(doc) {
+            widen_fields(&mut columns, &Fields::parse(&envelope.json).map_err(Error::Corrupt)?, 1);
+        }
+        if columns.len() > MOST_COLUMNS {
+            return Err(Error::Invalid(format!(
+                "the records have more top-level fields than the limit of {MOST_COLUMNS}"
+            )));
+        }
+    }
+    if with_cluster {
+        columns.retain(|(name, _)| !CLUSTER_FIELDS.contains(&name.as_str()));
+        columns.extend(CLUSTER_FIELDS.map(String::from).into_iter().zip([Column::String, Column::Int]));
+    }
+    Ok(columns)
+}
+
+fn widen_fields(columns: &mut Vec<(String, Column)>, fields: &Fields, depth: usize) {
+    for (name, value) in fields.0.iter().take(4000) {
+        let at = columns.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+            columns.push((name.to_string(), Column::Null));
+            columns.len() - 1
+        });
+        columns[at].1.widen(*value, depth);
+    }
+}
+
+impl Column {
+    /// A struct's fields. Any other column has none.
+    pub fn fields(&self) -> &[(String, Self)] {
+        if let Self::Struct(fields) = self { fields } else { &[] }
+    }
+
+    fn widen(&mut self, value: Json, depth: usize) {
+        // An object with this many keys is a map, and Arrow's readers limit nesting.
+        const MOST_FIELDS: usize = 100;
+        const MOST_DEPTH: usize = 12;
+        let raw = value.raw();
+        let seen = match raw.as_bytes()[0] {
+            b'n' => return,
+            _ if depth > MOST_DEPTH => Self::Json,
+            b't' | b'f' => Self::Bool,
+            b'"' => Self::String,
+            b'[' => Self::List(Box::default()),
+            b'{' => Self::Struct(Vec::new()),
+            _ if raw.contains(['.', 'e', 'E']) => Self::Float,
+            _ if raw.parse::<i64>().is_ok() => Self::Int,
+            _ => Self::Json,
+        };
+        match (&*self, seen) {
+            (Self::Null, seen) | (Self::Int, seen @ Self::Float) => *self = seen,
+            (Self::Float, Self::Int) => {}
+            (known, seen) if std::mem::discriminant(known) == std::mem::discriminant(&seen) => {}
+            _ => *self = Self::Json,
+        }
+        match self {
+            Self::List(item) => value.list().into_iter().for_each(|value| item.widen(value, depth + 1)),
+            Self::Struct(columns) => {
+                value.fields().inspect(|fields| widen_fields(columns, fields, depth + 1));
+                // Parquet has no struct without fields.
+                if columns.is_empty() || columns.len() > MOST_FIELDS {
+                    *self = Self::Json;
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Checks a snapshot against the stored records, trusting neither the index nor the manifest.
+//!
+//! The documents that it pinned are indexed and scanned afresh in a scratch store, and the choice
+//! of keepers is made again there.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::build::cross_split_clusters;
+use super::census::rank;
+use super::forest::Forest;
+use super::members::relative;
+use super::membership::Membership;
+use super::select::Selection;
+use super::sorter::Sorter;
+use super::tally::Tally;
+use super::{Context, Manifest, catalog};
+use crate::error::{Error, IoContext, Result};
+use crate::evals::{self, Matcher};
+use crate::ids::{DocId, DocKey};
+use crate::index::{Clusters, Fingerprint, Linker};
+use crate::store::{Access, DirectoryLock, Part, SnapshotRow, Store, Withholding, tables};
+use crate::text::Analysed;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Verification {
+    pub ok: bool,
+    /// Each kind of fault, with how often it was found and one example.
+    pub faults: Vec<String>,
+}
+
+/// For each kind of fault, how many there are and the first.
+#[derive(Default)]
+struct Faults(BTreeMap<&'static str, (u64, String)>);
+
+impl Faults {
+    fn unless(&mut self, holds: bool, fault: &'static str, example: impl ToString) {
+        if !holds {
+            self.0.entry(fault).or_insert_with(|| (0, example.to_string())).0 += 1;
+        }
+    }
+}
+
+struct Verifier<'a> {
+    context: Context<'a>,
+    row: SnapshotRow,
+    manifest: Manifest,
+    membership: Membership,
+    faults: Faults,
+}
+
+/// `export` is the SHA-256 of an export's `manifest.json`, which the store must have recorded.
+pub fn verify(context: Context, matcher: &Matcher, name: &str, export: Option<[u8; 32]>) -> Result<Verification> {
+    let view = context.view;
+    let row = catalog::find(view, name)?;
+    let (manifest, membership) = (catalog::manifest(view, &row)?, Membership::load(view, row.id)?);
+    let mut faults = Faults::default();
+    if let Some(export) = export {
+        let known = view.get::<tables::Exports>(&(row.id, export))?.is_some();
+        faults.unless(
+            known,
+            "the export's manifest.json is not one that this snapshot was exported with",
+            hex::encode(export),
+        );
+    }
+    faults.unless(
+        manifest.policy_digest == context.policy.digest(),
+        "the policy is not the store's",
+        &manifest.policy_digest,
+    );
+
+    let folder = tempfile::tempdir_in(context.scratch).at(context.scratch.display())?;
+    let store = Store::open(
+        DirectoryLock::try_acquire(folder.path(), Access::Create)?.ok_or(Error::Crashed)?,
+        context.memory / 4,
+    )?;
+    let mut verifier = Verifier { context, row, manifest, membership, faults };
+    verifier.index_again(&store, matcher)?;
+    let fresh = store.view()?;
+    verifier.decide_again(Context { view: &fresh, ..context })?;
+
+    let described = |(fault, (count, example))| format!("{fault} ({count} found, first: {example})");
+    let faults: Vec<_> = verifier.faults.0.into_iter().map(described).collect();
+    Ok(Verification { ok: faults.is_empty(), faults })
+}
+
+impl Verifier<'_> {
+    fn index_again(&mut self, store: &Store, matcher: &Matcher) -> Result<()> {
+        const BATCH_BYTES: usize = 16 << 20;
+        let Context { view, sketcher, .. } = self.context;
+        let (mut fresh, mut linker, mut bytes) = (store.view()?.for_commit(), Linker::new(sketcher), 0);
+        for doc in (0..self.row.documents).map(DocId) {
+            let row = view.document(doc)?;
+            let (packed, envelope) =
+                (view.require::<tables::Texts>(&row.text)?, view.require::<tables::Envelopes>(&doc)?);
+            let (document, text) = (&row.document, packed.unpack()?);
+            let analysed = Analysed::new(&text, &envelope.strings().map_err(Error::Corrupt)?);
+            let intact = DocKey::new(&document.source, &document.id, &document.raw_digest) == document.key
+                && analysed.canonical_hash() == view.placement(doc)?.canonical;
+            self.faults.unless(intact, "a stored record is not the one that was indexed", document.key);
+            for set in matcher.scan(&text, &analysed).into_keys().filter(|_| self.membership.keeps(doc)) {
+                let is_later = matcher.set(set).is_some_and(|(set, _)| set.fence_sequence > self.row.fence);
+                let excused = is_later || view.get::<tables::Approvals>(&(doc, set))?.is_some();
+                self.faults.unless(excused, "a kept document overlaps an evaluation set", document.key);
+            }
+
+            fresh.head.documents += 1;
+            fresh.put::<tables::Documents>(&doc, &row);
+            if row.text == doc {
+                fresh.put::<tables::Texts>(&doc, &packed);
+            }
+            linker.link(&mut fresh, doc, &Fingerprint::new(sketcher, document.treatment, &text, &analysed))?;
+            bytes += text.len() + 1024;
+            if bytes > BATCH_BYTES {
+                store.commit(fresh)?;
+                store.spill_buckets_if_full()?;
+                linker.forget_changes();
+                (fresh, bytes) = (store.view()?.for_commit(), 0);
+            }
+        }
+        store.commit(fresh)
+    }
+
+    fn decide_again(&mut self, fresh: Context) -> Result<()> {
+        let Self { context: Context { view, policy, .. }, row, manifest, membership, faults } = self;
+        let (mut clusters, mut by_key, mut by_rank) =
+            (Forest::of_clusters(fresh)?, Sorter::new(fresh), Sorter::new(fresh));
+        let listed: u64 = Part::ALL.iter().map(|&part| membership.of(part).len()).sum();
+        for doc in (0..row.documents).map(DocId) {
+            let (document, placement) = (view.document(doc)?.document, fresh.view.placement(doc)?);
+            let (key, part) = (document.key, membership.part(doc));
+            faults.unless(
+                part.is_some() == manifest.plan.takes(&document.source),
+                "the candidates are not the complete set",
+                key,
+            );
+            let Some(part) = part else { continue };
+            let (relative, cluster) = (relative(view, row.id, doc)?, Clusters::default().cluster(fresh.view, doc)?);
+            faults.unless(
+                (relative.cluster, relative.cluster_size) == (cluster.id, cluster.size),
+                "a cluster is not the one that the records give",
+                key,
+            );
+            let keeper_is_kept = relative.duplicate_of.is_some_and(|keeper| membership.keeps(keeper));
+            faults.unless(keeper_is_kept == (part == Part::Duplicate), "a duplicateOf is not kept", key);
+            let has_cause = match part {
+                Part::Quarantined => !evals::overlaps(view, doc)?.is_empty(),
+                Part::Withheld(Withholding::Empty) => placement.group.is_none(),
+                Part::Withheld(Withholding::UnknownProvenance) => document.claims_provenance(),
+                Part::Withheld(Withholding::NoTime) => {
+                    document.timestamp.is_none() && manifest.plan.splitting.cutoffs.is_some()
+                }
+                Part::Withheld(Withholding::OtherWindow) => manifest.plan.splitting.cutoffs.is_some(),
+                Part::Withheld(Withholding::SplitConflict) => !manifest.split_conflicts.is_empty(),
+                Part::Withheld(Withholding::SampledDown) => !manifest.plan.targets.is_empty(),
+                Part::Kept(split) => {
+                    manifest.plan.splitting.window(document.timestamp).is_none_or(|window| window == split)
+                }
+                Part::Duplicate => true,
+            };
+            faults.unless(has_cause, "a document's fate has no cause in its record", key);
+
+            let keeper =
+                relative.duplicate_of.map(|keeper| view.document(keeper)).transpose()?.map(|row| row.document.key);
+            by_key.push((key, part, keeper, relative.repeats, placement.tokens))?;
+            if let (Part::Kept(_) | Part::Duplicate | Part::Withheld(Withholding::SampledDown), Some(group)) =
+                (part, placement.group)
+            {
+                by_rank.push((
+                    cluster.parent,
+                    rank(&policy.ranking, &document),
+                    key,
+                    doc,
+                    group,
+                    part,
+                    relative.duplicate_of,
+                ))?;
+            }
+        }
+
+        let mut selection = Selection::new(fresh);
+        for entry in by_rank.sorted()? {
+            let (cluster, _, key, doc, group, part, recorded) = entry?;
+            let keeper = selection.duplicate_of(cluster, group, (doc, key))?.map(|keeper| keeper.0);
+            faults.unless(
+                keeper == recorded || matches!(part, Part::Withheld(_)),
+                "the policy would keep another document",
+                key,
+            );
+        }
+        let crossing = cross_split_clusters(&mut clusters, membership);
+        faults.unless(crossing == 0, "clusters cross splits", format!("{crossing} of them"));
+
+        let mut tally = Tally::default();
+        for entry in by_key.sorted()? {
+            let (key, part, keeper, repeats, tokens) = entry?;
+            tally.add(key, part, keeper, repeats, tokens);
+        }
+        let (counts, candidates, members) = tally.finish();
+        faults.unless(
+            counts.candidates == listed,
+            "a document has two fates, or came after the freeze",
+            format!("{listed} listed"),
+        );
+        faults.unless(counts == manifest.counts, "the manifest's counts are not the membership's", "counts");
+        faults.unless(
+            candidates == manifest.candidates_digest,
+            "the candidates do not match their digest",
+            "candidatesDigest",
+        );
+        faults.unless(members == manifest.members_digest, "the membership does not match its digest", "membersDigest");
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! Every table: its column family, its tag where it shares one, its key and its value.
+//!
+//! Tables with a row for each document use postcard, which is compact. The rest use JSON, to
+//! which a field can be added without a migration.
+
+use roaring::RoaringBitmap;
+
+use super::key::Key;
+use super::options::Family;
+use super::rows::*;
+use crate::ids::{CanonicalHash, Commit, DocId, DocKey, IndexId, SetId, SnapshotId};
+use crate::record::Envelope;
+
+pub trait Table {
+    const FAMILY: Family;
+    const TAG: &[u8];
+    type Key: Key;
+    type Value;
+    fn encode(value: &Self::Value) -> Vec<u8>;
+    fn decode(bytes: &[u8]) -> Option<Self::Value>;
+}
+
+macro_rules! tables {
+    ($($(#[$doc:meta])* $table:ident in $family:ident $tag:literal: $key:ty => $value:ty, $codec:ident;)*) => {$(
+        $(#[$doc])*
+        pub struct $table;
+
+        impl Table for $table {
+            const FAMILY: Family = Family::$family;
+            const TAG: &[u8] = $tag;
+            type Key = $key;
+            type Value = $value;
+
+            fn encode(value: &Self::Value) -> Vec<u8> {
+                $codec::encode(value)
+            }
+
+            fn decode(bytes: &[u8]) -> Option<Self::Value> {
+                $codec::decode(bytes)
+            }
+        }
+    )*};
+}
+
+tables! {
+    Documents in Documents b"": DocId => DocumentRow, compact;
+    Envelopes in Envelopes b"": DocId => Envelope, compact;
+    /// Keyed by the first document that had the text.
+    Texts in Texts b"": DocId => PackedText, packed;
+    Keys in Keys b"": DocKey => DocId, compact;
+
+    Canonical in Canonical b"": (IndexId, CanonicalHash) => Group, compact;
+    Placements in Placements b"": (IndexId, DocId) => Placement, compact;
+    /// The last part of the key is the profile's number.
+    Outlines in Outlines b"": (IndexId, DocId, u8) => crate::sketch::Outline, compact;
+    /// Bucket entries that are not yet in the `buckets` family.
+    BucketLog in BucketLog b"": (IndexId, Commit) => Vec<(DocId, Vec<[u8; 8]>)>, compact;
+    /// A document without relatives or taint has no row.
+    Parents in Parents b"": (IndexId, DocId) => Node, compact;
+
+    Fingerprints in Fingerprints b"m": (SetId, u32) => MemberPrint, compact;
+    /// From a digest of `eval:NAME/MEMBER` to the member's number.
+    MemberNames in Fingerprints b"n": ([u8; 16], SetId) => u32, compact;
+    Overlaps in Overlaps b"o": (DocId, SetId) => Overlap, compact;
+    /// Overlaps found after their document was stored, which a snapshot may have missed.
+    LateOverlaps in Overlaps b"l": (Commit, DocId, SetId) => (), compact;
+    /// From the key prefix that a `derivedFrom` entry points at, to the document that has the entry.
+    Children in Lineage b"c": ([u8; 8], DocId) => (), compact;
+    /// Documents whose provenance is unknown.
+    Doubts in Lineage b"d": DocId => (), compact;
+
+    Manifests in Snapshots b"m": SnapshotId => serde_json::Value, json;
+    /// The last part of the key is a [`Part`].
+    Parts in Snapshots b"p": (SnapshotId, u8) => RoaringBitmap, bitmap;
+    Relatives in Snapshots b"r": (SnapshotId, DocId) => Relative, compact;
+    /// The SHA-256 of each finished export's `manifest.json`.
+    Exports in Snapshots b"x": (SnapshotId, [u8; 32]) => (), compact;
+    /// The documents that a series has ever put in each split.
+    Ledgers in Snapshots b"l": (u8, String) => RoaringBitmap, bitmap;
+
+    Identities in Catalog b"i": IndexId => Identity, json;
+    Heads in Catalog b"h": () => Head, json;
+    Sets in Catalog b"e": SetId => EvalSet, json;
+    Approvals in Catalog b"a": (DocId, SetId) => Approval, json;
+    Snapshots in Catalog b"s": String => SnapshotRow, json;
+    /// The split options that a series was begun with.
+    Series in Catalog b"r": String => serde_json::Value, json;
+    Permits in Catalog b"p": String => Permit, json;
+    /// The snapshots that each training run has been given permits for.
+    Runs in Catalog b"u": String => Vec<String>, json;
+    Models in Catalog b"m": String => ModelRow, json;
+    Decisions in Catalog b"d": Commit => Decision, json;
+    /// Keyed by the SHA-256 of the secret.
+    Tokens in Catalog b"t": [u8; 32] => Token, json;
+}
+
+mod compact {
+    pub fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+        postcard::to_extend(value, Vec::with_capacity(128)).expect("rows hold nothing that postcard refuses")
+    }
+
+    pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+        postcard::from_bytes(bytes).ok()
+    }
+}
+
+mod json {
+    pub fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+        serde_json::to_vec(value).expect("rows hold nothing that JSON refuses")
+    }
+
+    pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+        serde_json::from_slice(bytes).ok()
+    }
+}
+
+mod bitmap {
+    pub fn encode(bitmap: &super::RoaringBitmap) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(bitmap.serialized_size());
+        bitmap.serialize_into(&mut bytes).expect("a vector takes any write");
+        bytes
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<super::RoaringBitmap> {
+        super::RoaringBitmap::deserialize_from(bytes).ok()
+    }
+}
+
+mod packed {
+    pub fn encode(text: &super::PackedText) -> Vec<u8> {
+        text.0.clone()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<super::PackedText> {
+        Some(super::PackedText(bytes.to_vec()))
+    }
+}

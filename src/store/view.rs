@@ -1,0 +1,229 @@
+//! A pinned state of the store, with changes that only its holder sees until they are committed.
+//!
+//! The writer commits its views. `check` makes the same changes and discards them, so that it
+//! answers what `ingest` would by running the same code.
+
+use std::collections::BTreeMap;
+use std::iter;
+
+use rocksdb::{ReadOptions, Snapshot, WriteBatch};
+
+use super::Store;
+use super::key::Key;
+use super::options::Family;
+use super::rows::{DocumentRow, Head, Placement};
+use super::tables::{self, Table};
+use crate::error::{Error, Result};
+use crate::ids::{Commit, DocId, DocKey, prefix};
+
+/// `None` is a deletion.
+type Changes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
+
+pub struct View<'s> {
+    pub(super) store: &'s Store,
+    pub(super) reads: ReadOptions,
+    snapshot: Snapshot<'s>,
+    changes: [Changes; Family::ALL.len()],
+    cleared: Vec<(Family, Vec<u8>)>,
+    /// The bucket keys added for each document, if this view is to be committed.
+    pub(super) filed: Option<Vec<(DocId, Vec<[u8; 8]>)>>,
+    pinned: Head,
+    /// Changes to this are committed with the rest.
+    pub head: Head,
+}
+
+impl<'s> View<'s> {
+    pub(super) fn new(store: &'s Store) -> Result<Self> {
+        let (snapshot, mut reads) = (store.db.snapshot(), ReadOptions::default());
+        reads.set_snapshot(&snapshot);
+        let (changes, head) = (Default::default(), Head::default());
+        let mut view =
+            Self { store, reads, snapshot, changes, cleared: Vec::new(), filed: None, pinned: head.clone(), head };
+        view.pinned = view.get::<tables::Heads>(&())?.unwrap_or_default();
+        view.head = view.pinned.clone();
+        Ok(view)
+    }
+
+    /// Marks this view as the writer's, and gives it the next commit number.
+    pub fn for_commit(mut self) -> Self {
+        self.head.commit = Commit(self.pinned.commit.0 + 1);
+        self.filed = Some(Vec::new());
+        self
+    }
+
+    pub fn get<T: Table>(&self, key: &T::Key) -> Result<Option<T::Value>> {
+        let key = key_bytes::<T>(key);
+        match self.changes[T::FAMILY as usize].get(&key) {
+            Some(changed) => changed.as_deref().map(decode::<T>).transpose(),
+            None => {
+                let stored = self.store.db.get_pinned_cf_opt(self.store.family(T::FAMILY), key, &self.reads)?;
+                stored.as_deref().map(decode::<T>).transpose()
+            }
+        }
+    }
+
+    /// A row that another row points at.
+    pub fn require<T: Table>(&self, key: &T::Key) -> Result<T::Value> {
+        self.get::<T>(key)?.ok_or_else(|| damaged::<T>("is missing"))
+    }
+
+    /// The rows whose keys begin with `prefix`, in order.
+    pub fn scan<T: Table>(&self, prefix: &impl Key) -> impl Iterator<Item = Result<(T::Key, T::Value)>> {
+        let start = key_bytes::<T>(prefix);
+        let end = successor(&start);
+        self.between::<T>(start, end)
+    }
+
+    /// The rows from `start` to the end of the table, in order.
+    pub fn scan_from<T: Table>(&self, start: &impl Key) -> impl Iterator<Item = Result<(T::Key, T::Value)>> {
+        self.between::<T>(key_bytes::<T>(start), successor(T::TAG))
+    }
+
+    fn between<T: Table>(&self, start: Vec<u8>, end: Vec<u8>) -> impl Iterator<Item = Result<(T::Key, T::Value)>> {
+        let mut options = ReadOptions::default();
+        options.set_snapshot(&self.snapshot);
+        options.set_iterate_upper_bound(end.clone());
+        let mut stored = self.store.db.raw_iterator_cf_opt(self.store.family(T::FAMILY), options);
+        stored.seek(&start);
+        let mut changed = self.changes[T::FAMILY as usize].range(start..end).peekable();
+        let row = |key: &[u8], value: &[u8]| {
+            let key = T::Key::read(&mut &key[T::TAG.len()..]).ok_or_else(|| damaged::<T>("has a broken key"))?;
+            Ok((key, decode::<T>(value)?))
+        };
+        let mut failed = false;
+        iter::from_fn(move || {
+            while let Some((key, value)) =
+                changed.next_if(|(key, _)| stored.key().is_none_or(|next| key.as_slice() <= next))
+            {
+                if stored.key() == Some(key) {
+                    stored.next();
+                }
+                if let Some(value) = value {
+                    return Some(row(key, value));
+                }
+            }
+            let Some((key, value)) = stored.item() else {
+                return stored
+                    .status()
+                    .err()
+                    .filter(|_| !std::mem::replace(&mut failed, true))
+                    .map(|error| Err(error.into()));
+            };
+            let next = row(key, value);
+            stored.next();
+            Some(next)
+        })
+    }
+
+    /// Every value of a small table.
+    pub fn all<T: Table>(&self) -> Result<Vec<(T::Key, T::Value)>> {
+        self.scan::<T>(&()).collect()
+    }
+
+    pub fn put<T: Table>(&mut self, key: &T::Key, value: &T::Value) {
+        self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key), Some(T::encode(value)));
+    }
+
+    pub fn delete<T: Table>(&mut self, key: &T::Key) {
+        self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key), None);
+    }
+
+    /// Deletes the committed rows whose keys begin with `prefix`. This view still sees them.
+    pub fn clear<T: Table>(&mut self, prefix: &impl Key) {
+        self.cleared.push((T::FAMILY, key_bytes::<T>(prefix)));
+    }
+
+    /// Forgets every change, and goes on reading the same state.
+    pub fn discard(&mut self) {
+        self.changes.iter_mut().for_each(Changes::clear);
+        self.cleared.clear();
+        self.head = Head { commit: self.head.commit, ..self.pinned.clone() };
+    }
+
+    pub(super) fn take_changes(&mut self) -> Option<WriteBatch> {
+        if let Some(filed) = self.filed.take().filter(|filed| !filed.is_empty()) {
+            self.put::<tables::BucketLog>(&(self.head.index, self.head.commit), &filed);
+        }
+        if self.changes.iter().all(Changes::is_empty) && self.cleared.is_empty() && self.head.scan == self.pinned.scan {
+            return None;
+        }
+        self.put::<tables::Heads>(&(), &self.head.clone());
+        let size =
+            self.changes.iter().flatten().map(|(key, value)| 16 + key.len() + value.as_ref().map_or(0, Vec::len));
+        let mut batch = WriteBatch::with_capacity_bytes(size.sum());
+        for (family, start) in &self.cleared {
+            batch.delete_range_cf(self.store.family(*family), start, &successor(start));
+        }
+        for (family, changes) in iter::zip(Family::ALL, std::mem::take(&mut self.changes)) {
+            let family = self.store.family(family);
+            for (key, value) in changes {
+                match value {
+                    Some(value) => batch.put_cf(family, key, value),
+                    None => batch.delete_cf(family, key),
+                }
+            }
+        }
+        Some(batch)
+    }
+}
+
+/// The lookups that every part of dedupd needs.
+impl View<'_> {
+    pub fn document(&self, doc: DocId) -> Result<DocumentRow> {
+        self.require::<tables::Documents>(&doc)
+    }
+
+    /// Whether the document was committed before this view was taken.
+    pub fn was_stored(&self, doc: DocId) -> bool {
+        doc.0 < self.pinned.documents
+    }
+
+    pub fn placement(&self, doc: DocId) -> Result<Placement> {
+        self.require::<tables::Placements>(&(self.head.index, doc))
+    }
+
+    pub fn text(&self, row: &DocumentRow) -> Result<String> {
+        self.require::<tables::Texts>(&row.text)?.unpack()
+    }
+
+    /// The document with this key, or else all with this id, in order of key.
+    pub fn named(&self, name: &str) -> Result<Vec<(DocId, DocumentRow)>> {
+        if let Some(doc) = DocKey::parse(name).map(|key| self.get::<tables::Keys>(&key)).transpose()?.flatten() {
+            return Ok(vec![(doc, self.document(doc)?)]);
+        }
+        let mut found = Vec::new();
+        for entry in self.scan::<tables::Keys>(&DocKey::prefix_for(name)) {
+            let (_, doc) = entry?;
+            found.extend(Some((doc, self.document(doc)?)).filter(|(_, row)| row.document.id == name));
+        }
+        Ok(found)
+    }
+
+    /// The key prefixes under which [`named`](Self::named) looks for `name`.
+    pub fn prefixes_for(name: &str) -> impl Iterator<Item = [u8; 8]> {
+        DocKey::parse(name).map(|key| prefix(&key.0)).into_iter().chain([DocKey::prefix_for(name)])
+    }
+}
+
+fn key_bytes<T: Table>(key: &impl Key) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(40);
+    bytes.extend_from_slice(T::TAG);
+    key.write(&mut bytes);
+    bytes
+}
+
+/// A key above all that begin with `prefix`, and below all later ones.
+fn successor(prefix: &[u8]) -> Vec<u8> {
+    match prefix.iter().rposition(|&byte| byte != u8::MAX) {
+        Some(last) => [&prefix[..last], &[prefix[last] + 1]].concat(),
+        None => vec![u8::MAX; 64],
+    }
+}
+
+fn decode<T: Table>(bytes: &[u8]) -> Result<T::Value> {
+    T::decode(bytes).ok_or_else(|| damaged::<T>("cannot be decoded"))
+}
+
+fn damaged<T: Table>(problem: &str) -> Error {
+    Error::Corrupt(format!("a row of '{}' {problem}", T::FAMILY.name()))
+}
