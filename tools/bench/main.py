@@ -1,0 +1,102 @@
+"""Measure dedupd against its peers and its own targets, and print Markdown tables.
+
+CPU is user plus system time of the whole process. Run it on a quiet Linux machine. The exit status
+is 1 if a command did not do its job; a missed target is only marked in its table.
+
+--evals is a folder with these JSON Lines files, plain or compressed, from these GitHub repositories:
+  gsm8k_test.jsonl  openai/grade-school-math: grade_school_math/data/test.jsonl
+  humaneval.jsonl   openai/human-eval: data/HumanEval.jsonl.gz (keep the .gz)
+  mmlu_test.jsonl   hendrycks/test: the test CSV files that its README links to, a row a line, as
+                    {"question": TEXT, "choices": [TEXT, ...], "answer": TEXT}
+Only the peers section needs the last two.
+
+The corpus, the generated inputs (1.1 GB) and the stores go in ${XDG_CACHE_HOME:-~/.cache}/dedupd/bench.
+"""
+
+import argparse
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+import inputs
+import section_formats
+import section_http
+import section_peers
+import section_stored
+from process import Failed, Process
+
+from bench import Bench
+
+SECTIONS = {
+    "peers": section_peers.run,
+    "freeze": section_stored.freeze,
+    "scan": section_stored.scan,
+    "formats": section_formats.run,
+    "http": section_http.run,
+}
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "tools/bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
+    parser.add_argument("--evals", type=Path, metavar="DIR", help="the folder of evaluation sets")
+    parser.add_argument("--corpus", type=Path, metavar="FILE", help="default: build it with make_corpus.py")
+    parser.add_argument("--binary", type=Path, metavar="FILE", help="default: build the release binary")
+    parser.add_argument("--repeat", type=int, default=1, metavar="N", help="report the median of N runs")
+    parser.add_argument("--scale", type=float, default=1, metavar="X", help="shrink the inputs, such as by 0.02")
+    parser.add_argument("--prepare", action="store_true", help="only generate the inputs")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"there is no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
+    if options.repeat < 1 or not 0.001 <= options.scale <= 1:
+        parser.error("--repeat must be at least 1, and --scale from 0.001 to 1")
+    if not options.prepare and not (options.evals and options.binary):
+        parser.error(f"{'--binary' if options.evals else '--evals'} is required")
+    for path in (options.evals, options.corpus, options.binary):
+        if path and not path.exists():
+            parser.error(f"{path} does not exist")
+    return options
+
+
+def describe(bench: Bench, scale: float) -> str:
+    version = Process([bench.binary, "--version"])
+    version.wait()
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    machine = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
+    return f"{version.output.read().decode().strip()} on {machine}; scale {scale:g}, median of {bench.repeat}."
+
+
+def read_through(path: Path) -> None:
+    """Fills the page cache, so that the first command does not pay for the disk alone."""
+    for each in path.iterdir() if path.is_dir() else [path]:
+        with each.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
+def main() -> None:
+    options = parse()
+    inputs.CACHE.mkdir(parents=True, exist_ok=True)
+    prepared = inputs.prepare((options.corpus or inputs.default_corpus()).resolve(), options.scale)
+    if options.prepare:
+        return
+    for each in prepared.values():
+        read_through(each.path)
+    bench = Bench(options.binary.resolve(), options.evals, prepared, options.repeat)
+    print(describe(bench, options.scale), flush=True)
+    failed = False
+    for name in options.sections or SECTIONS:
+        try:
+            SECTIONS[name](bench)
+        except Failed as failure:
+            print(f"The {name} section failed: {failure}", file=sys.stderr)
+            failed = True
+    sys.exit(int(failed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Runs a command and measures the whole process.
+
+A child's peak memory starts from its parent's, so nothing in the measuring process may grow large.
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+# A DEDUPD_URL left in the shell would send the benchmark's documents to a real daemon.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("DEDUPD_")}
+ENVIRONMENT["DO_NOT_TRACK"] = "1"
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu: float
+    wall: float
+    peak_mib: float
+
+    def beside(self, other: "Cost") -> "Cost":
+        """The cost of two processes that ran together, by this one's clock."""
+        return Cost(self.cpu + other.cpu, self.wall, self.peak_mib + other.peak_mib)
+
+
+class Failed(Exception):
+    """A command did not do the job that was being timed."""
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise Failed(f"{what}: expected {wanted}, found {found}")
+
+
+class Process:
+    def __init__(self, command: Sequence[str | Path]) -> None:
+        self.command = [str(part) for part in command]
+        # Files, because a pipe would make the command wait for its reader.
+        self.output, self.errors = tempfile.TemporaryFile(), tempfile.TemporaryFile()
+        self.started = time.perf_counter()
+        self.child = subprocess.Popen(
+            self.command, env=ENVIRONMENT, stdin=subprocess.DEVNULL, stdout=self.output, stderr=self.errors
+        )
+
+    def wait(self, statuses: Sequence[int] = (0,)) -> Cost:
+        _, status, usage = os.wait4(self.child.pid, 0)
+        wall = time.perf_counter() - self.started
+        self.child.returncode = os.waitstatus_to_exitcode(status)
+        self.output.seek(0)
+        if self.child.returncode not in statuses:
+            raise self.failure()
+        return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+
+    def failure(self) -> Failed:
+        self.errors.seek(0)
+        said = self.errors.read()[-2000:].decode(errors="replace")
+        return Failed(f"`{' '.join(self.command)}` ended with status {self.child.returncode}\n{said}")
+
+    def json(self) -> Any:
+        return json.load(self.output)
