@@ -24,8 +24,11 @@ pub fn describe(manifest: &Manifest) -> String {
     }
     let withheld: Vec<_> =
         counts.withheld.iter().map(|(reason, &documents)| format!("{} {}", count(documents), word(reason))).collect();
-    let retention =
-        metrics.retention_by_language.iter().map(|row| format!("{} {}", row.language, percent(row.retention)));
+    let retention = metrics
+        .retention_by_language
+        .iter()
+        .filter(|row| row.examined >= row.documents.min(30))
+        .map(|row| format!("{} {}", row.language, percent(row.retention)));
     let conflicts = manifest.split_conflicts.iter().map(|conflict| {
         let splits: Vec<_> = conflict.splits.iter().map(word).collect();
         format!("{} ({} withheld, such as {})", splits.join("+"), conflict.withheld, conflict.example)

@@ -86,7 +86,8 @@ impl Engine {
 }
 
 fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
-    let (mut view, mut linker, mut outcome) = (core.store.view()?, Linker::new(&core.sketcher), Outcome::default());
+    let (mut view, mut linker, mut outcome) =
+        (core.store.view()?, Linker::new(&core.sketcher, core.memory / 4), Outcome::default());
     let matcher = core.matcher(&view)?;
     for row in chunk.rows() {
         fail::fail_point!("before-check");

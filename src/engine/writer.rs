@@ -2,6 +2,7 @@
 //!
 //! After a failed commit it refuses every change: what is on disk is then known only to a restart.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,7 +48,7 @@ impl Writer {
     pub fn start(core: &Arc<Core>, threads: &mut Threads) -> Result<Self> {
         let ((tasks, queue), core) = (bounded(QUEUE), core.clone());
         threads.spawn("writer", move || {
-            State { core: &core, linker: Linker::new(&core.sketcher), failure: None }.run(&queue)
+            State { core: &core, linker: Linker::new(&core.sketcher, core.memory), failure: None }.run(&queue)
         })?;
         Ok(Self(tasks))
     }
@@ -81,10 +82,12 @@ impl<'a> State<'a> {
     fn run(&mut self, queue: &Receiver<Task>) {
         let mut next = None;
         while let Some(task) = next.take().or_else(|| queue.recv().ok()) {
-            match task {
+            // Those who are queued must get an answer even after a panic.
+            let done = catch_unwind(AssertUnwindSafe(|| match task {
                 Task::Change(change) => change(self),
                 Task::Ingest(first) => next = self.ingest_group(first, queue),
-            }
+            }));
+            let _ = self.guard(|_| done.map_err(|_| Error::Crashed));
         }
         if let Err(error) = self.begin().map_or(Ok(()), |_| self.core.store.settle()) {
             tracing::warn!(%error, "the next start will replay the log");

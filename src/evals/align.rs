@@ -95,11 +95,9 @@ impl Part<'_> {
         let (own, length) = (self.own_in(run.clone()), self.own.len());
         let text_ends_at = (document.text_tokens() + first.part).checked_sub(first.doc);
         let text_starts_at = first.part.checked_sub(first.doc);
-        let is_half = |half: Range<usize>| {
-            5 * half.len() >= 2 * length && half.len() >= WHOLE_EVIDENCE && self.own_in(half) == own
-        };
+        let is_half = |half: Range<usize>| 5 * half.len() >= 2 * length && self.own_in(half) == own;
         self.is_question
-            && own >= GRAM
+            && own >= WHOLE_EVIDENCE
             && (text_ends_at.is_some_and(|cut| (run.end..=length).contains(&cut) && is_half(0..cut))
                 || text_starts_at.is_some_and(|cut| is_half(cut..length)))
     }

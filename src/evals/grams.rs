@@ -1,5 +1,10 @@
 //! A table from grams to numbers, built for the case that nearly every gram asked for is absent.
 
+use fearless_simd::{Level, dispatch};
+
+/// Grams that go through each stage of a lookup together.
+const BLOCK: usize = 256;
+
 /// A bit filter in front of entries that are grouped by the top bits of their gram.
 pub struct GramTable {
     filter: Vec<u64>,
@@ -46,14 +51,10 @@ impl GramTable {
     ///
     /// Each stage reads memory without branching on it, so the cache misses of a large table overlap.
     pub fn find(&self, grams: &[u64], most: usize, mut found: impl FnMut(usize, u32)) {
-        const BLOCK: usize = 256;
+        let level = Level::new();
         let (mut passed, mut groups) = ([0u8; BLOCK], [(0, 0, 0); BLOCK]);
         for (block, grams) in grams.chunks(BLOCK).enumerate() {
-            let mut count = 0;
-            for (at, &gram) in grams.iter().enumerate() {
-                passed[count % BLOCK] = at as u8;
-                count += usize::from(bits(gram) & !self.filter[slot(gram, self.filter.len())] == 0);
-            }
+            let count = dispatch!(level, _ => self.filter_block(grams, &mut passed));
             for (group, &at) in groups.iter_mut().zip(&passed[..count]) {
                 let slot = slot(grams[usize::from(at)], self.starts.len() - 1);
                 *group = (usize::from(at), self.starts[slot] as usize, self.starts[slot + 1] as usize);
@@ -63,5 +64,21 @@ impl GramTable {
                 matching.take(most).for_each(|entry| found(block * BLOCK + at, entry.1));
             }
         }
+    }
+
+    /// Lists the positions of the grams that may be in the table, and returns how many there are.
+    #[inline(always)]
+    fn filter_block(&self, grams: &[u64], passed: &mut [u8; BLOCK]) -> usize {
+        // Apart, the arithmetic becomes vector code.
+        let (mut wanted, mut slots, filter) = ([0u64; BLOCK], [0u32; BLOCK], self.filter.as_slice());
+        for ((wanted, at), &gram) in wanted.iter_mut().zip(&mut slots).zip(grams) {
+            (*wanted, *at) = (bits(gram), slot(gram, filter.len() as u32 as usize) as u32);
+        }
+        let mut count = 0;
+        for (at, (bits, &slot)) in wanted.iter().zip(&slots).take(grams.len()).enumerate() {
+            passed[count % BLOCK] = at as u8;
+            count += usize::from(bits & !filter[slot as usize] == 0);
+        }
+        count
     }
 }

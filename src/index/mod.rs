@@ -74,8 +74,9 @@ pub struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    pub fn new(sketcher: &'a Sketcher) -> Self {
-        Self { clusters: Clusters::default(), candidates: Candidates::new(sketcher) }
+    /// `memory` is the whole process's budget.
+    pub fn new(sketcher: &'a Sketcher, memory: usize) -> Self {
+        Self { clusters: Clusters::default(), candidates: Candidates::new(sketcher, memory) }
     }
 
     /// Drops what it cached of a view's discarded changes.

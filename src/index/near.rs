@@ -13,20 +13,45 @@ use crate::store::{Edge, View, tables};
 /// Boilerplate fills buckets, and comparing with all of a full one would take quadratic time.
 pub const BUCKET_CAP: usize = 32;
 
-/// The caches are emptied when they hold this much.
-const CACHE_BYTES: usize = 16 << 20;
-
 /// Finds near duplicates. The documents of full buckets come up again and again, so they are cached.
 pub struct Candidates<'a> {
     sketcher: &'a Sketcher,
-    outlines: HashMap<(DocId, Profile), Option<Outline>>,
-    sets: HashMap<(DocId, Profile), ShingleSet>,
-    cached_bytes: usize,
+    outlines: Cache<Option<Outline>>,
+    sets: Cache<ShingleSet>,
+}
+
+/// It is emptied when it is full, which costs nothing on a hit.
+struct Cache<T> {
+    entries: HashMap<(DocId, Profile), T>,
+    bytes: usize,
+    most_bytes: usize,
+}
+
+impl<T> Cache<T> {
+    fn new(most_bytes: usize) -> Self {
+        Self { entries: HashMap::new(), bytes: 0, most_bytes }
+    }
+
+    /// `load` gives the value and its size.
+    fn get(&mut self, key: (DocId, Profile), load: impl FnOnce() -> Result<(T, usize)>) -> Result<&T> {
+        if self.bytes > self.most_bytes {
+            self.entries.clear();
+            self.bytes = 0;
+        }
+        Ok(match self.entries.entry(key) {
+            Entry::Occupied(cached) => cached.into_mut(),
+            Entry::Vacant(slot) => {
+                let (value, bytes) = load()?;
+                self.bytes += bytes + 64;
+                slot.insert(value)
+            }
+        })
+    }
 }
 
 impl<'a> Candidates<'a> {
-    pub fn new(sketcher: &'a Sketcher) -> Self {
-        Self { sketcher, outlines: HashMap::new(), sets: HashMap::new(), cached_bytes: 0 }
+    pub fn new(sketcher: &'a Sketcher, memory: usize) -> Self {
+        Self { sketcher, outlines: Cache::new(memory / 32), sets: Cache::new(memory / 128) }
     }
 
     /// Files `doc` in its buckets, and returns the earlier documents there that may be near it, likeliest first.
@@ -45,16 +70,12 @@ impl<'a> Candidates<'a> {
         sharing.dedup();
         let mut possible = Vec::new();
         for candidate in sharing {
-            self.trim();
-            let outline = match self.outlines.entry((candidate, profile)) {
-                Entry::Occupied(cached) => cached.into_mut(),
-                Entry::Vacant(slot) => {
-                    // It has none if two profiles' bucket keys collided.
-                    let outline = view.get::<tables::Outlines>(&(view.head.index, candidate, profile as u8))?;
-                    self.cached_bytes += 64 + outline.as_ref().map_or(0, Outline::bytes);
-                    slot.insert(outline)
-                }
-            };
+            let outline = self.outlines.get((candidate, profile), || {
+                // It has none if two profiles' bucket keys collided.
+                let outline = view.get::<tables::Outlines>(&(view.head.index, candidate, profile as u8))?;
+                let bytes = outline.as_ref().map_or(0, Outline::bytes);
+                Ok((outline, bytes))
+            })?;
             let ceiling = outline.as_ref().map_or(0.0, |outline| outline.ceiling(&sketch.outline));
             if ceiling >= self.sketcher.threshold(profile) {
                 possible.push((ceiling, candidate));
@@ -65,24 +86,14 @@ impl<'a> Candidates<'a> {
     }
 
     pub fn verify(&mut self, view: &View, candidate: DocId, profile: Profile, sketch: &Sketch) -> Result<Option<Edge>> {
-        self.trim();
-        let set = match self.sets.entry((candidate, profile)) {
-            Entry::Occupied(cached) => cached.into_mut(),
-            Entry::Vacant(slot) => {
-                let set =
-                    ShingleSet::new(shingles_of(view, self.sketcher, candidate, Treatment { profile, syntax: None })?);
-                self.cached_bytes += set.bytes();
-                slot.insert(set)
-            }
-        };
+        let set = self.sets.get((candidate, profile), || {
+            let set =
+                ShingleSet::new(shingles_of(view, self.sketcher, candidate, Treatment { profile, syntax: None })?);
+            let bytes = set.bytes();
+            Ok((set, bytes))
+        })?;
         let jaccard = set.jaccard(&sketch.shingles);
         Ok((jaccard >= self.sketcher.threshold(profile)).then_some(Edge { to: candidate, profile, jaccard }))
-    }
-
-    fn trim(&mut self) {
-        if self.cached_bytes > CACHE_BYTES {
-            *self = Self::new(self.sketcher);
-        }
     }
 }
 

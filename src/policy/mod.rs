@@ -168,7 +168,7 @@ mod tests {
             ("\"benchmarkFence\"", "\"benchmarkFense\"", "unknown field `benchmarkFense`"),
             ("sha256:", "sha256:0", "names normalizer"),
             ("0.72", "0.9", "candidateThreshold"),
-            ("256", "2", "permutations"),
+            (": 256", ": 2", "permutations"),
             ("13,", "0,", "ngrams"),
         ] {
             let error = Policy::parse(&PRESETS[1].1.replace(from, to)).unwrap_err().to_string();

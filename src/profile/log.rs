@@ -5,11 +5,11 @@ use crate::text::{Analysed, Sequence, hash_token};
 pub fn units(text: &Analysed) -> Sequence {
     let mask = hash_token(b"#");
     let mut hashes = Vec::with_capacity(text.text_tokens());
-    let (mut first, mut label) = (0, "");
+    let (mut first, mut labels) = (0, [""; 2]);
     while first < text.text_tokens() {
         let end = field_end(text, first);
         let field = &text.text()[text.tokens.range(first).start..text.tokens.range(end - 1).end];
-        if is_variable(field) && !is_failure_code(label, field) {
+        if is_variable(field) && !is_failure_code(labels, field) {
             // A date has more fields in one spelling than in another.
             if hashes.last() != Some(&mask) {
                 hashes.push(mask);
@@ -17,7 +17,7 @@ pub fn units(text: &Analysed) -> Sequence {
         } else {
             hashes.extend((first..end).map(|index| text.tokens.sequence.hash(index)));
         }
-        (first, label) = (end, field);
+        (first, labels) = (end, [labels[1], field]);
     }
     hashes.into_iter().collect()
 }
@@ -26,7 +26,12 @@ pub fn units(text: &Analysed) -> Sequence {
 fn field_end(text: &Analysed, first: usize) -> usize {
     let joined = |next: usize| {
         let gap = text.tokens.range(next - 1).end..text.tokens.range(next).start;
-        matches!(text.text().as_bytes()[gap], [b'-' | b'.' | b'@'])
+        match text.text().as_bytes()[gap] {
+            // A long word after a dot is a class or an error, as in `s3.AccessDenied`, and no part of an address.
+            [b'.'] => text.token(next).len() < 7 || is_variable(text.token(next)),
+            [b'-' | b'@'] => true,
+            _ => false,
+        }
     };
     (first + 1..text.text_tokens()).find(|&next| !joined(next)).unwrap_or(text.text_tokens())
 }
@@ -61,13 +66,23 @@ fn is_variable(field: &str) -> bool {
 }
 
 /// Numbers that say which failure it was: `status 503`, `errno=28`, `HTTP/1.1" 404`, `ORA-00942`.
-fn is_failure_code(label: &str, field: &str) -> bool {
+fn is_failure_code([before, label]: [&str; 2], field: &str) -> bool {
     let is_number = |digits: &str| digits.len() <= 5 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let names_a_code = ["code", "status", "errno", "error"].iter().any(|ending| label.ends_with(ending));
     match label {
-        "code" | "status" | "errno" | "error" | "err" | "exit" | "signal" | "sqlstate" | "rc" | "http" | "returned" => {
-            field.len() <= 5 && !field.contains('.') || field.len() <= 10 && field.starts_with("0x")
+        _ if names_a_code
+            || matches!(
+                label,
+                "err" | "exit" | "signal" | "sqlstate" | "rc" | "http" | "returned" | "said" | "replied" | "response"
+            ) =>
+        {
+            let is_lettered =
+                field.len() <= 10 && (field.starts_with("0x") || !field.starts_with(|c: char| c.is_ascii_digit()));
+            (field.len() <= 5 || is_lettered) && !field.contains(['.', '-'])
         }
-        "1.0" | "1.1" | "2.0" => field.len() == 3 && is_number(field),
+        "1.0" | "1.1" | "2.0" | "2" | "3" if is_number(field) => {
+            field.len() == 3 && ("100".."600").contains(&field) && before == "http"
+        }
         _ => field.split_once('-').is_some_and(|(product, code)| matches!(product, "ora" | "err") && is_number(code)),
     }
 }
@@ -90,8 +105,15 @@ mod tests {
 
     #[test]
     fn failure_codes_are_not() {
-        for (a, b) in [("status 500", "status 404"), ("errno=13", "errno=28"), ("HTTP/1.1\" 502 9", "HTTP/1.1\" 403 9")]
-        {
+        for (a, b) in [
+            ("statusCode=500", "statusCode=404"),
+            ("s3.AccessDenied", "s3.NoSuchBucket"),
+            ("error CS1002", "error CS0246"),
+            ("HTTP/2 404", "HTTP/2 500"),
+            ("ORA-00942", "ORA-01017"),
+            ("errno=13", "errno=28"),
+            ("HTTP/1.1\" 502 9", "HTTP/1.1\" 403 9"),
+        ] {
             assert!(!same(a, b), "{a}");
         }
     }

@@ -5,6 +5,7 @@
 mod code;
 mod log;
 mod ocr;
+mod short;
 mod syntax;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use utoipa::ToSchema;
 
 pub use syntax::Syntax;
 
+use crate::sketch::Passage;
 use crate::text::Analysed;
 
 /// A kind of text, with its own shingles and thresholds.
@@ -39,15 +41,26 @@ pub enum Profile {
 impl Profile {
     pub const ALL: [Self; 6] = [Self::Text, Self::Short, Self::Code, Self::Dialogue, Self::Ocr, Self::Log];
 
-    /// Whether a new passage at the start or end is content. In prose it is a mirror's header or footer,
-    /// but in a chat it is another answer, and in code another function.
-    pub(crate) fn ends_are_content(self) -> bool {
-        matches!(self, Self::Code | Self::Dialogue)
-    }
-
-    /// Roughly. The units of `ocr` are letters.
-    pub(crate) fn units_in_a_token(self) -> usize {
-        if self == Self::Ocr { 5 } else { 1 }
+    /// What makes a near duplicate worth keeping, given the policy's passage in tokens, the units in a
+    /// shingle, and how many shingles the document has.
+    pub(crate) fn passage(self, tokens: usize, n: usize, shingles: usize) -> Passage {
+        const CHANCE_TOKENS: usize = 5;
+        const FEW_WORDS: usize = 12;
+        let units_in_a_token = match self {
+            Self::Ocr => 5,
+            Self::Code => 2,
+            _ => 1,
+        };
+        match self {
+            // One new word makes another question: the capital of Spain, not of France.
+            Self::Short if shingles < FEW_WORDS => Passage { length: 1, anchor: 1, with_ends: true },
+            _ => Passage {
+                length: tokens * units_in_a_token + n - 1,
+                anchor: (CHANCE_TOKENS * units_in_a_token + 1).saturating_sub(n).max(1),
+                // In prose a new start or end is a mirror's header or footer. In a chat it is another answer.
+                with_ends: matches!(self, Self::Code | Self::Dialogue),
+            },
+        }
     }
 }
 
@@ -71,9 +84,10 @@ impl Treatment {
     /// The document's shingles of `n` units, in order. `analysed` is the analysis of `text`.
     pub fn shingles(self, text: &str, analysed: &Analysed, n: usize) -> Vec<u64> {
         let units = match self.profile {
-            Profile::Text | Profile::Short | Profile::Dialogue => {
+            Profile::Text | Profile::Dialogue => {
                 return analysed.tokens.sequence.grams(n, analysed.text_tokens());
             }
+            Profile::Short => short::units(analysed),
             Profile::Code => code::units(text, self.syntax.unwrap_or(Syntax::Unknown)),
             Profile::Ocr => ocr::units(analysed),
             Profile::Log => log::units(analysed),

@@ -9,7 +9,7 @@ mod set;
 
 pub use bands::Banding;
 pub use outline::Outline;
-pub use set::ShingleSet;
+pub use set::{Passage, ShingleSet};
 
 /// All that the index needs to link one document under one profile.
 pub struct Sketch {

@@ -1,15 +1,13 @@
 //! A lossless bound on Jaccard similarity, to reject candidates without loading their text.
 
-use serde::{Deserialize, Serialize};
-
 /// A set's size and parity bitmap, in which each shingle flips one bit.
 ///
 /// Shared shingles cancel, so two bitmaps differ in no more bits than the sets do in shingles.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Outline {
     shingles: u32,
     /// Two to four bits a shingle. A power of two, so that a longer bitmap folds onto a shorter.
-    parity: Vec<[u8; 8]>,
+    parity: Box<[u64]>,
 }
 
 impl Outline {
@@ -20,19 +18,18 @@ impl Outline {
             let bit = (shingle >> 16) as usize & (bits - 1);
             words[bit / 64] ^= 1 << (bit % 64);
         }
-        Self { shingles: distinct.len() as u32, parity: words.into_iter().map(u64::to_le_bytes).collect() }
+        Self { shingles: distinct.len() as u32, parity: words.into() }
     }
 
     /// The two sets' Jaccard similarity is at most this.
     pub fn ceiling(&self, other: &Self) -> f64 {
         let (short, long) = if self.shingles <= other.shingles { (self, other) } else { (other, self) };
-        let words = short.parity.iter().map(|&word| u64::from_le_bytes(word));
-        let distance: u32 = if short.parity.len() == long.parity.len() {
-            words.zip(&long.parity).map(|(a, &b)| (a ^ u64::from_le_bytes(b)).count_ones()).sum()
+        let (short_words, long_words) = (&short.parity, &long.parity);
+        let distance: u32 = if short_words.len() == long_words.len() {
+            short_words.iter().zip(long_words).map(|(a, b)| (a ^ b).count_ones()).sum()
         } else {
-            let folded =
-                |at| long.parity[at..].iter().step_by(short.parity.len()).map(|&word| u64::from_le_bytes(word));
-            words.enumerate().map(|(at, word)| folded(at).fold(word, |a, b| a ^ b).count_ones()).sum()
+            let folded = |(at, &word)| long_words[at..].iter().step_by(short_words.len()).fold(word, |a: u64, b| a ^ b);
+            short_words.iter().enumerate().map(folded).map(u64::count_ones).sum()
         };
         let total = f64::from(short.shingles + long.shingles);
         let differing = f64::from(distance.max(long.shingles - short.shingles));
@@ -40,7 +37,21 @@ impl Outline {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(self.parity.as_slice())
+        size_of_val(&*self.parity)
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let words: Vec<_> = self.parity.iter().map(|word| word.to_le_bytes()).collect();
+        [&self.shingles.to_le_bytes(), words.as_flattened()].concat()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (&shingles, words) =
+            bytes.split_first_chunk().filter(|(_, words)| words.len() >= 16 && words.len().is_power_of_two())?;
+        Some(Self {
+            shingles: u32::from_le_bytes(shingles),
+            parity: words.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect(),
+        })
     }
 }
 

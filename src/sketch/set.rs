@@ -55,15 +55,31 @@ impl ShingleSet {
         shared as f64 / (self.len + distinct.len() - shared).max(1) as f64
     }
 
-    /// The longest run of `ordered` that this set lacks. Runs at either end count only if `with_ends`.
-    pub fn longest_gap(&self, ordered: &[u64], with_ends: bool) -> usize {
-        let mut gaps = ordered.split(|&shingle| self.contains(shingle));
-        if !with_ends {
-            gaps.next();
-            gaps.next_back();
+    /// Whether `ordered`, another document's shingles in order, has such a passage that this set lacks.
+    pub fn lacks(&self, passage: Passage, ordered: &[u64]) -> bool {
+        // Where the stretch under way began, where its last missing shingle ended, and the matches since.
+        let (mut start, mut end, mut matched) = (0, 0, 0);
+        for (at, &shingle) in ordered.iter().enumerate() {
+            (end, matched) = if self.contains(shingle) { (end, matched + 1) } else { (at + 1, 0) };
+            if matched >= passage.anchor {
+                if end >= start + passage.length && (start > 0 || passage.with_ends) {
+                    return true;
+                }
+                start = at + 1;
+            }
         }
-        gaps.map(<[u64]>::len).max().unwrap_or(0)
+        passage.with_ends && end >= start + passage.length
     }
+}
+
+/// A stretch of one document that another has nothing of but chance matches. All is counted in shingles.
+#[derive(Clone, Copy)]
+pub struct Passage {
+    pub length: usize,
+    /// This many matches in a row are no chance, and end the stretch.
+    pub anchor: usize,
+    /// Whether a stretch at the very start or end counts.
+    pub with_ends: bool,
 }
 
 #[cfg(test)]
@@ -88,9 +104,11 @@ mod tests {
     }
 
     #[test]
-    fn gaps_at_the_ends_count_only_when_asked() {
-        let set = ShingleSet::new(vec![1, 2]);
-        let ordered = [7, 7, 7, 1, 8, 8, 2, 9, 9, 9, 9];
-        assert_eq!((set.longest_gap(&ordered, false), set.longest_gap(&ordered, true)), (2, 4));
+    fn a_passage_survives_chance_matches_and_counts_at_the_ends_only_when_asked() {
+        let (set, ordered) = (ShingleSet::new(vec![1]), [7, 7, 7, 7, 1, 1, 8, 8, 1, 8, 8, 1, 1, 9, 9, 9, 9, 9, 9]);
+        let longest = |anchor, with_ends| {
+            (1..20).filter(|&length| set.lacks(Passage { length, anchor, with_ends }, &ordered)).max()
+        };
+        assert_eq!([longest(1, false), longest(2, false), longest(2, true)], [Some(2), Some(5), Some(6)]);
     }
 }

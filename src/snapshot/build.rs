@@ -78,7 +78,7 @@ pub fn build(
         }
         membership.insert(facts.doc, part);
         tally.add(facts.key, part, keeper.map(|keeper| keeper.1), repeats, facts.tokens);
-        census.languages.count(facts.language, facts.doc, matches!(part, Part::Kept(_)));
+        census.languages.count(facts, matches!(part, Part::Kept(_)));
     }
 
     let (mut batch, mut root) = (Vec::new(), None);
@@ -119,9 +119,12 @@ pub fn build(
 
 /// Counted from the finished membership, not from the decisions that led to it.
 pub fn cross_split_clusters(clusters: &mut Forest, membership: &Membership) -> u64 {
-    let mut roots = BySplit::default();
+    let (mut roots, documents) = (BySplit::default(), clusters.documents());
     for split in Split::ALL {
-        membership.of(Part::Kept(split)).iter().for_each(|doc| roots.insert(split, clusters.root(DocId(doc))));
+        membership
+            .of(Part::Kept(split))
+            .range(..documents)
+            .for_each(|doc| roots.insert(split, clusters.root(DocId(doc))));
     }
     roots.shared()
 }

@@ -10,7 +10,7 @@ use crate::evals;
 use crate::ids::DocId;
 use crate::store::tables;
 
-/// Each cell holds a document's parent plus one, so that a new, sparse file is a forest of roots.
+/// Each cell holds a document's parent plus one, so that a file of zeros is a forest of roots.
 pub struct Forest(MmapMut);
 
 impl Forest {
@@ -32,6 +32,10 @@ impl Forest {
 
     fn cells(&mut self) -> &mut [u32] {
         bytemuck::cast_slice_mut(&mut self.0)
+    }
+
+    pub fn documents(&self) -> u32 {
+        (self.0.len() / 4 - 1) as u32
     }
 
     pub fn root(&mut self, doc: DocId) -> DocId {

@@ -1,9 +1,11 @@
 //! Retention by language: the declared one, else one detected on a sample, else the script.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use hashbrown::HashMap;
 
+use super::assign::shuffled;
+use super::census::Facts;
 use super::manifest::{Basis, Retention, share};
 use crate::error::Result;
 use crate::ids::DocId;
@@ -25,8 +27,8 @@ pub struct Languages {
 /// The documents that declare one language, or that declare none and are in one script.
 struct Group {
     label: String,
-    /// Documents, and whether each was kept. Only a script has a sample.
-    sample: Option<Vec<(DocId, bool)>>,
+    /// The documents that come first in a random order, and whether each was kept. Only a script has a sample.
+    sample: Option<BinaryHeap<(u64, DocId, bool)>>,
     documents: u64,
     kept: u64,
 }
@@ -43,45 +45,49 @@ impl Languages {
             None => *self
                 .scripts
                 .entry(script)
-                .or_insert_with(|| add(format!("und-{}", script.escape_ascii()), Some(Vec::new()))),
+                .or_insert_with(|| add(format!("und-{}", script.escape_ascii()), Some(BinaryHeap::new()))),
         }
     }
 
-    /// Documents must come in order of key, which makes the first few a random sample.
-    pub fn count(&mut self, number: u16, doc: DocId, kept: bool) {
-        let group = &mut self.groups[usize::from(number)];
+    pub fn count(&mut self, facts: Facts, kept: bool) {
+        let group = &mut self.groups[usize::from(facts.language)];
         group.documents += 1;
         group.kept += u64::from(kept);
-        if let Some(sample) = group.sample.as_mut().filter(|sample| sample.len() < SAMPLE) {
-            sample.push((doc, kept));
+        // Not by key itself: the least key of a cluster is often its keeper.
+        let entry = (shuffled(facts.key, u64::MAX), facts.doc, kept);
+        match &mut group.sample {
+            Some(sample) if sample.len() < SAMPLE => sample.push(entry),
+            Some(sample) => _ = sample.peek_mut().filter(|last| entry < **last).map(|mut last| *last = entry),
+            None => {}
         }
     }
 
     pub fn retention(&self, view: &View) -> Result<Vec<Retention>> {
-        let mut table = Vec::new();
+        // For each language: the documents that it stands for, those of them kept, and those examined.
+        let mut found = BTreeMap::<(&str, Basis), (f64, f64, u64)>::new();
         for group in self.groups.iter().filter(|group| group.documents > 0) {
-            let row = |language: &str, basis, examined, kept, of| Retention {
-                language: language.into(),
-                basis,
-                documents: (group.documents * examined + of / 2) / of,
-                examined,
-                retention: share(kept, examined),
-            };
             let Some(sample) = &group.sample else {
-                table.push(row(&group.label, Basis::Declared, group.documents, group.kept, group.documents));
+                found.insert(
+                    (&group.label, Basis::Declared),
+                    (group.documents as f64, group.kept as f64, group.documents),
+                );
                 continue;
             };
-            let mut found = BTreeMap::<Option<&str>, (u64, u64)>::new();
-            for &(doc, kept) in sample {
-                let counts = found.entry(detect(&view.text(&view.document(doc)?)?)).or_default();
-                *counts = (counts.0 + 1, counts.1 + u64::from(kept));
+            let weight = share(group.documents, sample.len() as u64);
+            for &(_, doc, is_kept) in sample {
+                let detected = detect(&view.text(&view.document(doc)?)?).map(|language| (language, Basis::Detected));
+                let (documents, kept, examined) =
+                    found.entry(detected.unwrap_or((&group.label, Basis::Script))).or_default();
+                (*documents, *kept, *examined) =
+                    (*documents + weight, *kept + weight * f64::from(is_kept), *examined + 1);
             }
-            table.extend(found.into_iter().map(|(language, (examined, kept))| {
-                let basis = if language.is_some() { Basis::Detected } else { Basis::Script };
-                row(language.unwrap_or(&group.label), basis, examined, kept, sample.len() as u64)
-            }));
         }
-        table.sort_by(|a, b| (b.documents, &a.language, a.basis).cmp(&(a.documents, &b.language, b.basis)));
+        let row = |((language, basis), (documents, kept, examined)): ((&str, _), (f64, f64, _))| {
+            let retention = (kept / documents * 1e4).round() / 1e4;
+            Retention { language: language.into(), basis, documents: documents.round() as u64, examined, retention }
+        };
+        let mut table: Vec<_> = found.into_iter().map(row).collect();
+        table.sort_by_key(|row| std::cmp::Reverse(row.documents));
         Ok(table)
     }
 }

@@ -66,16 +66,14 @@ impl<'a> Selection<'a> {
             shelf.add(sketcher.sketch(profile, shingles_of(view, sketcher, keeper, treatment)?));
         }
 
-        // A passage of n units lies under this many shingles.
-        let passage = policy.passage_tokens as usize * profile.units_in_a_token() + sketcher.shingle_size(profile) - 1;
+        let passage =
+            profile.passage(policy.passage_tokens as usize, sketcher.shingle_size(profile), sketch.shingles.len());
         for keeper in shelf.likeliest(&sketch, sketcher.threshold(profile)) {
             if !shelf.sets.contains_key(&keeper) {
                 shelf.cache(keeper, shingles_of(view, sketcher, self.keepers[keeper as usize].0, treatment)?);
             }
             let set = &shelf.sets[&keeper];
-            if set.longest_gap(&ordered, profile.ends_are_content()) < passage
-                && set.jaccard(&sketch.shingles) >= sketcher.threshold(profile)
-            {
+            if !set.lacks(passage, &ordered) && set.jaccard(&sketch.shingles) >= sketcher.threshold(profile) {
                 return Ok(Some(keeper));
             }
         }

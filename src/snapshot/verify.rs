@@ -90,7 +90,8 @@ impl Verifier<'_> {
     fn index_again(&mut self, store: &Store, matcher: &Matcher) -> Result<()> {
         const BATCH_BYTES: usize = 16 << 20;
         let Context { view, sketcher, .. } = self.context;
-        let (mut fresh, mut linker, mut bytes) = (store.view()?.for_commit(), Linker::new(sketcher), 0);
+        let (mut fresh, mut linker, mut bytes) =
+            (store.view()?.for_commit(), Linker::new(sketcher, self.context.memory), 0);
         for doc in (0..self.row.documents).map(DocId) {
             let row = view.document(doc)?;
             let (packed, envelope) =

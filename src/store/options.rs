@@ -44,7 +44,8 @@ pub fn for_memory(memory: usize) -> (Options, Vec<ColumnFamilyDescriptor>) {
     options.create_if_missing(true);
     options.create_missing_column_families(true);
     options.set_db_write_buffer_size(memory / 8);
-    options.set_max_total_wal_size(512 << 20);
+    // A log that is dropped early gives its pages back to the next, and leaves little to replay.
+    options.set_max_total_wal_size(64 << 20);
     // The default mode stops quietly at a damaged record, and would drop acknowledged ones after it.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
     options.set_max_open_files(512);

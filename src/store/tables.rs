@@ -10,6 +10,7 @@ use super::options::Family;
 use super::rows::*;
 use crate::ids::{CanonicalHash, Commit, DocId, DocKey, IndexId, SetId, SnapshotId};
 use crate::record::Envelope;
+use crate::sketch::Outline;
 
 pub trait Table {
     const FAMILY: Family;
@@ -52,7 +53,7 @@ tables! {
     Canonical in Canonical b"": (IndexId, CanonicalHash) => Group, compact;
     Placements in Placements b"": (IndexId, DocId) => Placement, compact;
     /// The last part of the key is the profile's number.
-    Outlines in Outlines b"": (IndexId, DocId, u8) => crate::sketch::Outline, compact;
+    Outlines in Outlines b"": (IndexId, DocId, u8) => Outline, outline;
     /// Bucket entries that are not yet in the `buckets` family.
     BucketLog in BucketLog b"": (IndexId, Commit) => Vec<(DocId, Vec<[u8; 8]>)>, compact;
     /// A document without relatives or taint has no row.
@@ -123,6 +124,16 @@ mod bitmap {
 
     pub fn decode(bytes: &[u8]) -> Option<super::RoaringBitmap> {
         super::RoaringBitmap::deserialize_from(bytes).ok()
+    }
+}
+
+mod outline {
+    pub fn encode(outline: &super::Outline) -> Vec<u8> {
+        outline.to_bytes()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<super::Outline> {
+        super::Outline::from_bytes(bytes)
     }
 }
 

@@ -24,7 +24,13 @@ impl PackedText {
     pub fn new(text: &str) -> Self {
         const FITS: &str = "a record is far below LZ4's limit of 2 GB";
         let mut bytes = vec![Self::LZ4; 5 + lz4::block::compress_bound(text.len()).expect(FITS)];
-        let length = lz4::block::compress_to_buffer(text.as_bytes(), None, true, &mut bytes[1..]).expect(FITS);
+        let length = lz4::block::compress_to_buffer(
+            text.as_bytes(),
+            Some(lz4::block::CompressionMode::FAST(4)),
+            true,
+            &mut bytes[1..],
+        )
+        .expect(FITS);
         bytes.truncate(1 + length);
         Self(bytes)
     }

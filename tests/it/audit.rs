@@ -1,0 +1,80 @@
+//! Audits of splits made elsewhere, and the examples in the docs.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::support::*;
+
+#[test]
+fn an_audit_reports_each_kind_of_leak_and_the_clean_ids() {
+    let site = Site::new();
+    let of = |customer: &str, record| plus(record, json!({"customer": customer}));
+    site.write("train.jsonl", jsonl(&[pages(0..10), vec![of("Acme", doc("t", "hello")), doc("blank", "")]].concat()));
+    site.write("validation.jsonl", jsonl(&pages(20..22)));
+    let leaks = vec![
+        doc(0, words(0, 60)),
+        doc("near", edited(&words(1, 60), [59])),
+        of("acme", doc("same", "bye")),
+        doc("seen", words(20, 60)),
+    ];
+    site.write("test.jsonl", jsonl(&[leaks, pages(30..33), vec![doc("blank", " ")]].concat()));
+
+    let line = "audit --train train.jsonl --validation validation.jsonl --test test.jsonl --group-by customer --clean-ids clean.txt";
+    let audit = site.run(&format!("{line} --json")).exits(1).json();
+    let found: Vec<_> = audit["leaks"].as_array().unwrap().iter().filter(|leaks| leaks["documents"] == 1).collect();
+    assert_eq!(
+        [column(found.clone(), "from"), column(found, "kind")],
+        ["train train train validation", "exact near group:customer exact"]
+    );
+    assert_eq!((&audit["testAffectedShare"], site.read("clean.txt").as_str()), (&json!(0.5), "30\n31\n32\nblank\n"));
+    site.run(line).says("Jaccard 0.96").says("acme");
+    site.run("audit --train train.jsonl --test validation.jsonl").exits(0).says("No leak");
+    site.run("audit --train train.jsonl --test -").exits(2).says("nothing was checked");
+    assert!(!site.path("store").exists());
+}
+
+/// Runs a page's `console` blocks in order, and compares what each command prints with the lines shown under it.
+fn run_page(page: &str) {
+    let (site, root) = (Site::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
+    std::os::unix::fs::symlink(root.join("docs"), site.path("docs")).unwrap();
+    let programs = format!(
+        "{}:{}",
+        Path::new(env!("CARGO_BIN_EXE_dedupd")).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
+    let page = std::fs::read_to_string(root.join(page)).unwrap();
+    let blocks = page.split("```console").skip(1).map(|block| block.split("\n```").next().unwrap());
+    let steps: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
+    assert!(!steps.is_empty());
+    for step in steps {
+        let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &line.replace("tools/run", "dedupd run")])
+            .current_dir(site.path(""))
+            .env_clear()
+            .env("PATH", &programs);
+        let ran = finish(shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()), b"");
+        let printed = ran.out + &ran.err;
+        let mut lines = printed.lines();
+        assert!(
+            ran.code < 2 && shown.lines().filter(|&line| line != "…").all(|shown| lines.any(|line| line == shown)),
+            "$ {line}\n{printed}"
+        );
+    }
+}
+
+#[test]
+fn the_ticket_example_runs_as_shown() {
+    run_page("docs/audit.md");
+}
+
+#[test]
+fn the_leak_example_runs_as_shown() {
+    run_page("docs/gate.md");
+}
+
+#[test]
+fn the_readme_runs_as_shown() {
+    run_page("README.md");
+}

@@ -1,0 +1,162 @@
+//! Files as people have them.
+
+use std::io::Write;
+
+use crate::support::*;
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn wet(url: &str, text: &str) -> String {
+    let fields = "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Date: 2024-01-01T00:00:00Z\r\nContent-Type: text/plain";
+    format!("{fields}\r\nWARC-Target-URI: <{url}>\r\nContent-Length: {}\r\n\r\n{text}\r\n\r\n", text.len())
+}
+
+#[test]
+fn every_format_and_way_of_saving_gives_the_same_documents() {
+    let records = [doc("a", "café, one"), doc("b", "two; \"2\"")];
+    let halves = records.each_ref().map(|record| format!("{record}\n"));
+    let members =
+        |pack: &dyn Fn(&[u8]) -> Vec<u8>| halves.iter().flat_map(|half| pack(half.as_bytes())).collect::<Vec<u8>>();
+    let bzip2 = |bytes: &[u8]| {
+        std::io::Read::bytes(std::io::BufReader::new(bzip2::read::BzEncoder::new(bytes, bzip2::Compression::fast())))
+            .flatten()
+            .collect()
+    };
+    let csv = "id,text\r\na,\"café, one\"\r\nb,\"two; \"\"2\"\"\"\r\n";
+    let files: [(&str, Vec<u8>); 13] = [
+        ("lines.json.gz", members(&gzip)),
+        ("lines.jsonl.zst", members(&|bytes| zstd::encode_all(bytes, 1).unwrap())),
+        ("lines.jsonl.xz", members(&|bytes| liblzma::encode_all(bytes, 1).unwrap())),
+        ("lines.jsonl.bz2", members(&bzip2)),
+        ("bom.JSONL", format!("\u{feff}{}\r\n", halves.join("\r\n")).into()),
+        ("powershell.jsonl", utf16(&halves.concat())),
+        ("array.json", format!("{:#}", json!(records)).into()),
+        ("pretty.json", format!("{:#}\n{:#}", records[0], records[1]).into()),
+        ("plain.csv", csv.into()),
+        ("excel.csv", "\u{feff}Notes for March;;\n;;\nID;Text;\na;café, one;\n;;\nb;\"two; \"\"2\"\"\";\n".into()),
+        ("unicode.tsv", utf16("Id\tTEXT\na\tcafé, one\nb\t\"two; \"\"2\"\"\"\n")),
+        (
+            "crawl.warc.wet.gz",
+            [gzip(wet("a", "café, one").as_bytes()), gzip(wet("b", "two; \"2\"").as_bytes())].concat(),
+        ),
+        ("ansi.csv --encoding windows-1252", encoding_rs::WINDOWS_1252.encode(csv).0.into()),
+    ];
+    let site = Site::with(&records.each_ref().map(|record| plus(record.clone(), json!({"source": "clean"}))));
+    for (name_and_flags, bytes) in files {
+        site.write(name_and_flags.split(' ').next().unwrap(), bytes);
+        let verdicts = site.run(&format!("check {name_and_flags} --json")).exits(3).lines();
+        assert_eq!(
+            ["id", "duplicate", "duplicateOf"].map(|field| column(&verdicts, field)),
+            ["a b", "exact exact", "a b"],
+            "{name_and_flags}"
+        );
+    }
+    site.run("check ansi.csv").exits(1).says("ansi.csv:1").says("--encoding");
+}
+
+#[test]
+fn a_broken_file_is_named_with_its_cause_and_the_others_are_read() {
+    let (site, packed) = (Site::new(), gzip(jsonl(&pages(0..2000)).as_bytes()));
+    site.write("in/a.csv", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n");
+    site.write("in/b.jsonl.gz", &packed[..packed.len() / 2]);
+    site.write("in/c.parquet", "PAR1 and no more");
+    site.write("in/d.jsonl", jsonl(&[doc("last", "text")]));
+    let ran = site
+        .run("ingest in --json")
+        .exits(2)
+        .says("a.csv: it is a Git LFS pointer")
+        .says("b.jsonl.gz: its gzip data is cut short");
+    let summary = ran.says("c.parquet: its Parquet data").json();
+    assert!(summary["failedFiles"] == 3 && summary["rejected"] == 0 && summary["new"].as_u64() > Some(900));
+    site.json("explain last");
+    site.run("run in --out out").exits(2).says("nothing was exported");
+}
+
+#[test]
+fn a_decompression_bomb_is_refused_by_the_record_limit() {
+    let site = Site::new();
+    let spaces = zstd::encode_all(&vec![b'a'; 1 << 24][..], 1).unwrap().repeat(10);
+    for (name, before, after) in [
+        ("a.jsonl", "{\"text\": \"", "\"}\n"),
+        ("a.json", "[{\"text\": \"", "\"}]"),
+        ("a.txt", "", ""),
+        ("a.csv", "text\n", "\n"),
+    ] {
+        let [before, after] = [before, after].map(|text| zstd::encode_all(text.as_bytes(), 1).unwrap());
+        site.write(&format!("{name}.zst"), [before, spaces.clone(), after].concat());
+        assert_ne!(site.run(&format!("ingest {name}.zst")).says("limit of 64 MiB").code, 0);
+    }
+    assert_eq!(site.json("status")["documents"], 0);
+}
+
+#[test]
+fn a_folder_is_walked_and_ingesting_it_again_adds_only_what_is_new() {
+    let site = Site::new();
+    for (name, text) in [
+        ("a.txt", "one"),
+        ("deep/b.md", "# two"),
+        ("c.py", "x = 3"),
+        ("d.log", "four"),
+        ("e.png", "?"),
+        (".git/config", "?"),
+    ] {
+        site.write(&format!("notes/{name}"), text);
+    }
+    let summary = site.json("ingest notes");
+    assert_eq!([&summary["new"], &summary["skippedFiles"]], [4, 2]);
+    assert_eq!(
+        ["c.py", "d.log", "deep/b.md"].map(|name| site.json(&format!("explain notes/{name}"))[0]["profile"].clone()),
+        ["code", "log", "text"]
+    );
+    site.write("notes/a.txt", "one, edited");
+    let summary = site.json(&format!("ingest {}/", site.path("notes").display()));
+    assert_eq!([&summary["new"], &summary["unchanged"]], [1, 3]);
+}
+
+#[test]
+fn versions_of_a_page_share_a_cluster_and_a_sites_articles_do_not() {
+    let article = |seed: u64| {
+        (0..5)
+            .map(|part| format!("<p>Café {}, {}.</p>", words(10 * seed + part, 30), words(500 + 10 * seed + part, 20)))
+            .collect::<String>()
+    };
+    let links = |seed| {
+        words(seed, 300).split(' ').map(|word| format!("<li><a href='/{word}'>{word}</a></li>")).collect::<String>()
+    };
+    let page = |skin: u64, body: String| {
+        let (menu, related, legal, script) = (links(skin), links(skin + 1), words(skin + 2, 80), words(skin + 3, 99));
+        format!(
+            "<html><head><script>{script}</script></head><body><div class=menu><ul>{menu}</ul></div><div id=story>{body}</div>\
+                 <div class=sidebar><ul>{related}</ul></div><footer><p>{legal}</p></footer></body></html>"
+        )
+    };
+    let site = Site::new();
+    site.write("web/desktop.html", page(9000, article(1)));
+    site.write("web/mirror.html", page(9100, article(1)));
+    site.write("web/mobile.html", format!("<nav>{}</nav><main><h1>Title</h1>{}</main>", links(9200), article(1)));
+    site.write(
+        "web/print.htm",
+        encoding_rs::WINDOWS_1252.encode(&format!("<meta charset=\"ISO-8859-1\">{}<p>Printed today</p>", article(1))).0,
+    );
+    (2..5).for_each(|seed| site.write(&format!("web/other-{seed}.html"), page(9000, article(seed))));
+    site.json("ingest web");
+    assert_eq!(
+        (
+            site.json("status")["clusters"].clone(),
+            site.json("explain web/print.htm")[0]["duplicateClusterSize"].clone()
+        ),
+        (json!(4), json!(4))
+    );
+
+    site.json("run web/print.htm --out out");
+    let record = &site.exported("out", "")[0];
+    assert!(string(&record["text"]).starts_with("Café") && record["extractor"].is_string() && record["html"].is_null());
+    site.pipe("ingest - --input-format html", "<div>".repeat(200_000)).exits(1).says("nested deeper");
+}
