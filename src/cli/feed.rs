@@ -139,7 +139,8 @@ impl Reading {
             }
             rejects.as_mut().map_or(Ok(()), |file| file.write(refused))?;
             verdicts.as_mut().map_or(Ok(()), |take| bar.suspend(|| take(judged)))?;
-            (tally += outcome.tally, answered += 1);
+            tally += outcome.tally;
+            answered += 1;
             bar.set_message(format!("{} records", count(tally.read)));
             anyhow::Ok(())
         });

@@ -89,7 +89,11 @@ fn verify_fails_on_each_kind_of_tampering() {
             .freeze(&Caller::owner(), "s", &FreezeOptions { split: Some("100/0/0".into()), ..Default::default() })
             .unwrap();
         assert_eq!(engine.verify("s", None).unwrap().faults, [""; 0]);
-        engine.writer.change(move |view| Ok(tamper(view))).unwrap();
+        let change = move |view: &mut View| {
+            tamper(view);
+            Ok(())
+        };
+        engine.writer.change(change).unwrap();
         let faults = engine.verify("s", None).unwrap().faults;
         assert!(faults.iter().any(|found| found.contains(fault)), "{fault}: {faults:?}");
     }

@@ -47,14 +47,15 @@ impl Part<'_> {
         let mut times_covered = vec![0u32; self.own.len()];
         let (mut first, mut covered, mut best) = (0, 0, (0, 0..0));
         for (last, hit) in hits.iter().enumerate() {
-            for token in hit.part..hit.part + GRAM {
-                covered += usize::from(self.own[token] && times_covered[token] == 0);
-                times_covered[token] += 1;
+            for (times, &own) in times_covered[hit.part..][..GRAM].iter_mut().zip(&self.own[hit.part..]) {
+                covered += usize::from(own && *times == 0);
+                *times += 1;
             }
             while hit.doc + GRAM - hits[first].doc > 2 * self.own.len() {
-                for token in hits[first].part..hits[first].part + GRAM {
-                    times_covered[token] -= 1;
-                    covered -= usize::from(self.own[token] && times_covered[token] == 0);
+                let left = hits[first].part;
+                for (times, &own) in times_covered[left..][..GRAM].iter_mut().zip(&self.own[left..]) {
+                    *times -= 1;
+                    covered -= usize::from(own && *times == 0);
                 }
                 first += 1;
             }

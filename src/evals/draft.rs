@@ -24,7 +24,7 @@ pub struct Draft {
     fields: MemberFields,
     members: Vec<DraftMember>,
     /// Digests of the questions with their choices, so that one asked twice counts once.
-    asked: HashSet<[u8; 16]>,
+    asked: HashSet<([u8; 16], u64)>,
     /// The grams and whole question of each distinct member, once for each.
     occurrences: Vec<u64>,
 }
@@ -86,7 +86,8 @@ impl Draft {
         member.exact_wholes.extend((!choices.is_empty()).then_some(asked));
         member.exact_wholes.push(exact(&[&question, &all_choices, &all_answers]));
 
-        if self.asked.insert(asked.0) {
+        let choices_in_any_order = member.choices.iter().fold(0u64, |sum, choice| sum.wrapping_add(choice.hash));
+        if self.asked.insert((member.exact_question.0, choices_in_any_order)) {
             let mut own: Vec<u64> = member.long_parts.iter().flatten().chain(&member.question.grams).copied().collect();
             own.push(member.question.hash);
             own.sort_unstable();

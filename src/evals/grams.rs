@@ -47,11 +47,11 @@ impl GramTable {
         table
     }
 
-    /// Calls `found` with the position in `grams` and the number of each entry for it, up to `most` a gram.
+    /// Calls `found` with the position in `grams` and the number of each entry for it: at its first position only, if `once`.
     ///
     /// Each stage reads memory without branching on it, so the cache misses of a large table overlap.
-    pub fn find(&self, grams: &[u64], most: usize, mut found: impl FnMut(usize, u32)) {
-        let level = Level::new();
+    pub fn find(&self, grams: &[u64], once: bool, mut found: impl FnMut(usize, u32)) {
+        let (level, mut seen) = (Level::new(), hashbrown::HashSet::<u64>::new());
         let (mut passed, mut groups) = ([0u8; BLOCK], [(0, 0, 0); BLOCK]);
         for (block, grams) in grams.chunks(BLOCK).enumerate() {
             let count = dispatch!(level, _ => self.filter_block(grams, &mut passed));
@@ -59,9 +59,9 @@ impl GramTable {
                 let slot = slot(grams[usize::from(at)], self.starts.len() - 1);
                 *group = (usize::from(at), self.starts[slot] as usize, self.starts[slot + 1] as usize);
             }
-            for &(at, start, end) in &groups[..count] {
+            for &(at, start, end) in groups[..count].iter().filter(|group| !once || seen.insert(grams[group.0])) {
                 let matching = self.entries[start..end].iter().filter(|entry| entry.0 == grams[at] as u32);
-                matching.take(most).for_each(|entry| found(block * BLOCK + at, entry.1));
+                matching.for_each(|entry| found(block * BLOCK + at, entry.1));
             }
         }
     }

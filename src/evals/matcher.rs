@@ -18,8 +18,6 @@ use crate::text::{self, Analysed, Locator};
 
 /// A document is "an edited member and little else" when matched parts are this share of its text.
 const NEAR_SHARE: f32 = 0.7;
-/// Under the any-n rules, a gram that more members share is reported for this many of them.
-const MOST_SHARERS: usize = 64;
 
 /// What a scan found, by set.
 pub type Scanned = BTreeMap<SetId, Vec<Finding>>;
@@ -134,7 +132,7 @@ impl Matcher {
 
     /// Scans a record whose analysis is no longer at hand.
     pub fn rescan(&self, text: &str, envelope: &Envelope) -> Result<Scanned> {
-        Ok(self.scan(text, &Analysed::new(text, &envelope.strings().map_err(Error::Corrupt)?)))
+        Ok(self.scan(text, &Analysed::new(text, &envelope.strings(text).map_err(Error::Corrupt)?)))
     }
 
     /// Every member that the document holds, in any of its strings. `text` is what was analysed.
@@ -154,8 +152,9 @@ impl Matcher {
 
         let mut hits = Vec::new();
         for &size in &self.gram_sizes {
-            let most = if size > GRAM { MOST_SHARERS } else { usize::MAX };
-            self.table.find(&document.tokens.sequence.grams(size, document.tokens.len()), most, |at, number| {
+            // The any-n rules keep template and repeats, so a gram may have any number of entries.
+            let once = size > GRAM;
+            self.table.find(&document.tokens.sequence.grams(size, document.tokens.len()), once, |at, number| {
                 let Some(probe) = (number as usize).checked_sub(self.own.len()) else {
                     return hits.push((number, at as u32));
                 };

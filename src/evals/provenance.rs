@@ -66,16 +66,17 @@ pub fn doubt(view: &View, doc: DocId, document: &Document) -> Result<Option<Stri
     if !document.claims_provenance() || view.get::<tables::Doubts>(&doc)?.is_none() {
         return Ok(None);
     }
-    Ok(own_doubt(view, doc, document)?.or_else(|| Some("it descends from a document of unknown provenance".into())))
+    Ok(own_doubt(view, document)?.or_else(|| Some("it descends from a document of unknown provenance".into())))
 }
 
-fn own_doubt(view: &View, doc: DocId, document: &Document) -> Result<Option<String>> {
+fn own_doubt(view: &View, document: &Document) -> Result<Option<String>> {
     if document.synthetic && document.derived_from.is_empty() {
         return Ok(Some("it is synthetic and has no derivedFrom".into()));
     }
     for reference in &document.derived_from {
-        if members_named(view, reference)?.is_empty() && view.named(reference)?.iter().all(|(parent, _)| *parent == doc)
-        {
+        // Translations often keep their original's id, and must not vouch for each other.
+        let is_sibling = |(_, namesake): &(DocId, DocumentRow)| namesake.document.derived_from.contains(reference);
+        if members_named(view, reference)?.is_empty() && view.named(reference)?.iter().all(is_sibling) {
             return Ok(Some(format!("its derivedFrom parent '{reference}' is missing")));
         }
     }
@@ -96,7 +97,8 @@ pub fn settle(view: &mut View, doc: DocId, document: &Document) -> Result<()> {
     // Clear every doubt that may have rested on this document, then raise again those that still
     // have a cause. Otherwise the members of a cycle would keep each other in doubt.
     let (mut region, mut seen) = (vec![doc], HashSet::<_>::from([doc]));
-    let mut next = usize::from(own_doubt(view, doc, document)?.is_some());
+    let is_only_a_namesake = !view.was_stored(doc) && document.derived_from.contains(&document.id);
+    let mut next = usize::from(is_only_a_namesake || own_doubt(view, document)?.is_some());
     while let Some(&cleared) = region.get(next) {
         next += 1;
         if in_doubt(view, cleared)? {
@@ -111,7 +113,7 @@ pub fn settle(view: &mut View, doc: DocId, document: &Document) -> Result<()> {
     let mut raised = Vec::new();
     for doc in region {
         let document = view.document(doc)?.document;
-        let mut has_cause = own_doubt(view, doc, &document)?.is_some();
+        let mut has_cause = own_doubt(view, &document)?.is_some();
         for (parent, _) in parents(view, doc, &document)? {
             has_cause |= in_doubt(view, parent)?;
         }

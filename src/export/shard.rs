@@ -26,7 +26,7 @@ pub struct Shard {
 }
 
 enum Encoder {
-    Lines(zstd::Encoder<'static, Hashed<File>>),
+    Lines(Box<zstd::Encoder<'static, Hashed<File>>>),
     Parquet(Box<Table>),
 }
 
@@ -45,7 +45,7 @@ impl Shard {
             ExportFormat::Jsonl => {
                 let mut encoder = zstd::Encoder::new(file, 1)?;
                 encoder.include_checksum(true)?;
-                Encoder::Lines(encoder)
+                Encoder::Lines(Box::new(encoder))
             }
             ExportFormat::Parquet => {
                 let schema = arrow_schema(columns);

@@ -9,7 +9,7 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::permits::{check_permit, find_permit};
+use super::permits::{check_permit, find_permit, require_promotable};
 use crate::error::{Error, Result, check_name};
 use crate::ids::{DocId, SetId};
 use crate::snapshot::{Membership, find};
@@ -62,6 +62,7 @@ pub fn add_model(view: &mut View, NewModel { name, permit, parents }: NewModel) 
     for parent in &parents {
         snapshots.extend(find_model(view, parent)?.snapshots);
     }
+    require_promotable(view, granted.kind, &snapshots)?;
     view.put::<tables::Models>(&name, &ModelRow { permit, parents, snapshots: snapshots.into_iter().collect() });
     Ok(())
 }

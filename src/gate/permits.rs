@@ -45,10 +45,7 @@ pub fn rollback(view: &mut View) -> Result<String> {
 pub fn request_permit(view: &mut View, PermitRequest { run, kind }: PermitRequest) -> Result<Permit> {
     check_name("run", &run)?;
     let mut used = view.get::<tables::Runs>(&run)?.unwrap_or_default();
-    if kind == PermitKind::Promote {
-        // A clean snapshot tonight says nothing for a model that was trained on a stale one.
-        used.iter().try_for_each(|name| require_usable(view, name).map(drop))?;
-    }
+    require_promotable(view, kind, &used)?;
     // A run outlasts the nightly activations, and goes on with the snapshot that it trains on.
     let snapshot = match (used.last(), view.head.activations.last()) {
         (Some(own), _) if kind != PermitKind::Train && objection(view, own, &find(view, own)?)?.is_none() => {
@@ -73,6 +70,15 @@ pub fn request_permit(view: &mut View, PermitRequest { run, kind }: PermitReques
     Ok(permit)
 }
 
+/// A clean snapshot tonight says nothing for a model that was also trained on a stale one.
+pub(super) fn require_promotable<'a>(
+    view: &View,
+    kind: PermitKind,
+    used: impl IntoIterator<Item = &'a String>,
+) -> Result<()> {
+    used.into_iter().filter(|_| kind == PermitKind::Promote).try_for_each(|name| require_usable(view, name).map(drop))
+}
+
 pub(super) fn find_permit(view: &View, permit: &str) -> Result<Permit> {
     view.get::<tables::Permits>(&permit.into())?.ok_or_else(|| Error::not_found("permit", permit))
 }
@@ -81,6 +87,7 @@ pub(super) fn find_permit(view: &View, permit: &str) -> Result<Permit> {
 pub fn check_permit(view: &View, permit: &str) -> Result<Permit> {
     let permit = find_permit(view, permit)?;
     require_usable(view, &permit.snapshot)?;
+    require_promotable(view, permit.kind, &view.require::<tables::Runs>(&permit.run)?)?;
     if permit.fence < view.head.fence {
         let (then, now) = (permit.fence, view.head.fence);
         return Err(Error::Denied(format!(

@@ -62,6 +62,9 @@ impl<'a> Candidates<'a> {
         if !bands.is_empty() {
             view.file_in_buckets(doc, &bands);
             view.put::<tables::Outlines>(&(view.head.index, doc, profile as u8), &sketch.outline);
+            if view.will_commit() {
+                self.outlines.get((doc, profile), || Ok((Some(sketch.outline.clone()), sketch.outline.bytes())))?;
+            }
             view.head.full_buckets += buckets.iter().filter(|bucket| bucket.len() + 1 == BUCKET_CAP).count() as u64;
         }
 

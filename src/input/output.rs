@@ -1,6 +1,6 @@
 //! Gathers a reader's records into chunks.
 
-use std::io;
+use std::io::{self, Write};
 
 use super::Sink;
 use super::chunk::{CHUNK_BYTES, Chunk};
@@ -23,7 +23,7 @@ impl<'a> Output<'a> {
 
     /// The next row is this JSON, which has no line end.
     pub fn line(&mut self, json: &[u8]) -> io::Result<()> {
-        self.record(|lines| Ok(lines.extend_from_slice(json)))
+        self.record(|lines| lines.write_all(json))
     }
 
     pub fn value(&mut self, record: &impl serde::Serialize) -> io::Result<()> {

@@ -63,8 +63,7 @@ impl Envelope {
         let (mut record, mut copied) = (Vec::with_capacity(json.len() + text.len() + text.len() / 16), 0);
         for hole in &self.holes {
             record.extend_from_slice(&json[copied..hole.at as usize]);
-            serde_json::to_writer(&mut record, &text[hole.start as usize..hole.end as usize])
-                .expect("a vector takes any write");
+            serde_json::to_writer(&mut record, hole.part_of(text)).expect("a vector takes any write");
             copied = hole.at as usize + 2;
         }
         record.extend_from_slice(&json[copied..]);
@@ -72,10 +71,24 @@ impl Envelope {
     }
 
     /// Every string that is not part of the text: the values, then the keys. Also enforces the nesting limit.
-    pub fn strings(&self) -> Result<String, Refusal> {
+    pub fn strings(&self, text: &str) -> Result<String, Refusal> {
         let (mut values, mut keys) = (String::with_capacity(self.json.len()), String::new());
         collect_strings(&self.json, 0, &mut values, &mut keys)?;
+        self.holes.iter().for_each(|hole| collect_escaped(hole.part_of(text), &mut values, &mut keys));
         Ok(values + &keys)
+    }
+}
+
+impl Hole {
+    fn part_of<'a>(&self, text: &'a str) -> &'a str {
+        text.get(self.start as usize..self.end as usize).unwrap_or_default()
+    }
+}
+
+/// Tool calls hold JSON inside a string, where escapes would hide words from the scan.
+fn collect_escaped(string: &str, values: &mut String, keys: &mut String) {
+    if string.trim_start().starts_with(['{', '[']) && string.contains('\\') && Json::parse(string).is_some() {
+        let _ = collect_strings(string, 0, values, keys);
     }
 }
 
@@ -102,10 +115,7 @@ fn collect_strings(json: &str, mut depth: usize, values: &mut String, keys: &mut
                 }
                 let string = decode(&json[start..at])?;
                 let is_key = bytes[at..].trim_ascii_start().starts_with(b":");
-                // Tool calls hold JSON inside a string, where escapes would hide words from the scan.
-                if string.starts_with(['{', '[']) && string.contains('\\') && Json::parse(&string).is_some() {
-                    let _ = collect_strings(&string, 0, values, keys);
-                }
+                collect_escaped(&string, values, keys);
                 if is_key { &mut *keys } else { &mut *values }.extend([&string, "\n"]);
             }
             _ => {}

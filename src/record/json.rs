@@ -51,19 +51,43 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// A scalar, or a list of them joined by commas, unless that is blank.
+    /// A scalar, or a list of them joined by commas, trimmed, unless that is blank.
     pub fn label(self) -> Option<String> {
         let label = self
             .scalar()
             .or_else(|| Some(self.items()?.into_iter().filter_map(Self::scalar).collect::<Vec<_>>().join(",")))?;
-        (!label.trim().is_empty()).then_some(label)
+        Some(if label.trim().len() == label.len() { label } else { label.trim().into() })
+            .filter(|label| !label.is_empty())
     }
 }
 
-/// The contents of a JSON string literal.
+/// The contents of a valid JSON string literal.
+///
+/// This is most of a document's bytes, and they have been checked once already. So the stretches
+/// between escapes are only copied, and serde is asked only about the rarer escapes.
 pub fn decode(literal: &str) -> Result<Cow<'_, str>, Refusal> {
-    let contents = serde_json::from_str::<Text>(literal);
-    contents.map(|text| text.0).map_err(|_| "a string holds half a surrogate pair, such as \\ud83d alone".into())
+    let inside = &literal[1..literal.len() - 1];
+    let (mut text, mut copied) = (String::new(), 0);
+    for at in memchr::memchr_iter(b'\\', inside.as_bytes()) {
+        if at < copied {
+            continue;
+        }
+        let escaped = match inside.as_bytes()[at + 1] {
+            b'n' => '\n',
+            b't' => '\t',
+            b'r' => '\r',
+            same @ (b'"' | b'\\' | b'/') => char::from(same),
+            _ => {
+                let contents = serde_json::from_str::<Text>(literal).map(|text| text.0);
+                return contents.map_err(|_| "a string holds half a surrogate pair, such as \\ud83d alone".into());
+            }
+        };
+        text.reserve(inside.len() - copied);
+        text.push_str(&inside[copied..at]);
+        text.push(escaped);
+        copied = at + 2;
+    }
+    Ok(if copied == 0 { inside.into() } else { (text + &inside[copied..]).into() })
 }
 
 #[derive(serde::Deserialize)]
@@ -79,7 +103,15 @@ impl<'a> Fields<'a> {
             return Err("it is not a JSON object".into());
         }
         serde_json::from_str(record).map_err(|error| {
-            format!("it is not valid JSON: {}", error.to_string().replace("at line 1 column", "at column"))
+            let (before, rest) = record.as_bytes().split_at(error.column().saturating_sub(1).min(record.len()));
+            let hint = match rest {
+                _ if rest.starts_with(b"NaN") || rest.starts_with(b"Infinity") => {
+                    "; JSON has no NaN or Infinity, so write null"
+                }
+                [b'{', ..] if before.trim_ascii_end().ends_with(b"}") => "; each record must end with a line feed",
+                _ => "",
+            };
+            format!("it is not valid JSON: {}{hint}", error.to_string().replace("at line 1 column", "at column"))
         })
     }
 

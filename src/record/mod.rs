@@ -133,7 +133,7 @@ impl<'a> Received<'a> {
     fn read_as(&self, json: &str, fields: &Fields, options: &RecordOptions) -> Result<Record, Refusal> {
         let shape = shape::find(fields, &options.text_field)?;
         let (text, envelope) = Envelope::cut(json, &shape.parts)?;
-        let other_strings = envelope.strings()?;
+        let other_strings = envelope.strings(&text)?;
 
         let metadata = Metadata::of(fields);
         let (find, label) = (|names: &[&str]| metadata.find(names), |names: &[&str]| metadata.label(names));
@@ -206,6 +206,7 @@ fn parents(value: Json) -> Result<Vec<String>, Refusal> {
         None => ids(value),
     };
     let mut ids = ids.ok_or("derivedFrom must be an id or a list of ids")?;
+    ids.iter_mut().for_each(|id| *id = id.trim().into());
     ids.retain(|id| !id.is_empty());
     Ok(ids)
 }

@@ -30,6 +30,7 @@ fn each_common_shape_gives_its_text_and_profile() {
         (json!({"instruction": "a", "input": "", "output": "b", "system": "rules"}), Profile::Dialogue),
         (json!({"prompt": "a", "completion": "b"}), Profile::Dialogue),
         (json!({"answer": "b", "question": "a"}), Profile::Dialogue),
+        (json!({"question": "a", "A": "b"}), Profile::Dialogue),
         (json!({"problem": "a", "solution": "b"}), Profile::Dialogue),
         (json!({"input": "a", "target": "b"}), Profile::Dialogue),
         (json!({"chosen": "a", "rejected": "b"}), Profile::Dialogue),

@@ -13,6 +13,7 @@ use super::forest::{Forest, group_values};
 use super::manifest::share;
 use super::membership::BySplit;
 use crate::error::{Error, Result};
+use crate::evals;
 use crate::ids::DocId;
 use crate::index::{Clusters, similarity};
 use crate::store::{Split, tables};
@@ -190,7 +191,8 @@ fn example(
         let (row, envelope) = (view.document(doc)?, view.require::<tables::Envelopes>(&doc)?);
         field.map_or(Ok(Vec::new()), |field| Selector(field).values(view, &row, &envelope))
     };
-    let theirs = values(other)?;
+    // A value may be any text of the record, so none is shown from a contaminated one.
+    let theirs = if evals::overlaps(view, doc)?.is_empty() { values(other)? } else { Vec::new() };
     let value =
         values(doc)?.into_iter().find(|value| theirs.iter().any(|their| their.to_lowercase() == value.to_lowercase()));
     let mut nearby = Clusters::default().members(view, doc, 32)?;

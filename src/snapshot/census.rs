@@ -21,6 +21,7 @@ use crate::record::Document;
 use crate::store::{Part, Split, View, Withholding, tables};
 
 const MAX_STRATA: usize = 1000;
+const MAX_STRATUM_CHARS: usize = 64;
 
 /// Sorts by unit, then by cluster, and then the better document first.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -136,10 +137,16 @@ impl<'a> Census<'a> {
                 census.exact_duplicate_tokens += if groups.insert(group.0) { 0 } else { u64::from(placement.tokens) };
             }
             census.unknown_provenance += u64::from(in_doubt);
-            let value = match &splitting.stratify {
+            // The manifest shows these values to every role, so none may come from a quarantined document.
+            let value = match splitting.stratify.as_ref().filter(|_| excluded.is_none()) {
                 Some(field) => Selector(field).values(view, &row, &view.require::<tables::Envelopes>(&doc)?)?.join(","),
                 None => String::new(),
             };
+            if value.chars().nth(MAX_STRATUM_CHARS).is_some() {
+                return Err(Error::Invalid(format!(
+                    "the --stratify field has a value longer than the limit of {MAX_STRATUM_CHARS} characters"
+                )));
+            }
             let facts = Facts {
                 key: document.key,
                 doc,

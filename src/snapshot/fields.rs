@@ -15,8 +15,8 @@ impl Selector<'_> {
         }
         let document = &row.document;
         let in_record = |json: &str| {
-            let value = Fields::parse(json).ok()?.path(self.0)?;
-            Some(value.list().into_iter().filter_map(Json::scalar).collect::<Vec<_>>())
+            let value = Fields::parse(json).ok()?.path(self.0).filter(|value| !value.is_null())?;
+            Some(value.list().into_iter().map(text_of).collect::<Vec<_>>())
         };
         // A flag may have set these, whatever the record says.
         let mut values = match self.0 {
@@ -42,6 +42,16 @@ impl Selector<'_> {
         values.retain(|value| !value.is_empty());
         Ok(values)
     }
+}
+
+/// An object is one value, whatever its spacing and the order of its keys.
+fn text_of(value: Json) -> String {
+    let sorted = || {
+        let mut object: serde_json::Value = serde_json::from_str(value.raw()).ok().filter(|_| !value.is_null())?;
+        object.sort_all_objects();
+        Some(object.to_string())
+    };
+    value.scalar().or_else(sorted).unwrap_or_default()
 }
 
 /// The registered domain by the Public Suffix List, so that `m.example.co.uk` is `example.co.uk`.

@@ -56,11 +56,14 @@ impl Forest {
         }
     }
 
-    /// Joins each document to those it is derived from.
+    /// Joins each document to those it is derived from, and to its siblings, whose parent may be no document.
     pub fn join_lineage(&mut self, context: Context) -> Result<()> {
-        let view = context.view;
-        let children = view.scan::<tables::Children>(&()).map(|row| Ok(row?.0.1.0));
-        for child in children.collect::<Result<roaring::RoaringBitmap>>()?.into_iter().map(DocId) {
+        let (view, mut previous) = (context.view, None);
+        for row in view.scan::<tables::Children>(&()) {
+            let ((parent, child), ()) = row?;
+            if let Some((_, sibling)) = previous.replace((parent, child)).filter(|(other, _)| *other == parent) {
+                self.join(child, sibling);
+            }
             for (parent, _) in evals::parents(view, child, &view.document(child)?.document)? {
                 self.join(child, parent);
             }

@@ -75,7 +75,11 @@ impl<'a> Sampler<'a> {
 
     pub fn table(&self) -> Option<Stratification> {
         let field = self.plan.splitting.stratify.clone()?;
-        let mut order: Vec<usize> = (0..self.values.len()).collect();
+        let is_shown = |&stratum: &usize| {
+            self.cells[stratum].iter().any(|cell| cell.kept > 0)
+                || self.plan.targets.contains_key(&self.values[stratum])
+        };
+        let mut order: Vec<usize> = (0..self.values.len()).filter(is_shown).collect();
         order.sort_by_key(|&stratum| &self.values[stratum]);
         let column = |weight: &dyn Fn(usize) -> f64| {
             percentages(&order.iter().map(|&stratum| weight(stratum)).collect::<Vec<_>>())

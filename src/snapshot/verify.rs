@@ -97,7 +97,7 @@ impl Verifier<'_> {
             let (packed, envelope) =
                 (view.require::<tables::Texts>(&row.text)?, view.require::<tables::Envelopes>(&doc)?);
             let (document, text) = (&row.document, packed.unpack()?);
-            let analysed = Analysed::new(&text, &envelope.strings().map_err(Error::Corrupt)?);
+            let analysed = Analysed::new(&text, &envelope.strings(&text).map_err(Error::Corrupt)?);
             let intact = DocKey::new(&document.source, &document.id, &document.raw_digest) == document.key
                 && analysed.canonical_hash() == view.placement(doc)?.canonical;
             self.faults.unless(intact, "a stored record is not the one that was indexed", document.key);

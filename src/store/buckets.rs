@@ -27,9 +27,37 @@ pub struct RecentBuckets {
     table: RwLock<HashTable<Entry>>,
     /// Until the first spill, there is nothing on disk to ask for.
     has_spilled: AtomicBool,
+    /// A Bloom filter of every key on disk, once this process has spilled. Nearly all keys asked for are
+    /// new, and one read here spares a search of RocksDB's filters in each sorted run.
+    on_disk: RwLock<Option<Vec<u64>>>,
+}
+
+/// The filter's word for a band's key, and three bits of it.
+fn filter_place(filter: &[u64], band: u64) -> (usize, u64) {
+    (
+        (((band >> 32) * filter.len() as u64) >> 32) as usize,
+        1 << (band & 63) | 1 << (band >> 6 & 63) | 1 << (band >> 12 & 63),
+    )
+}
+
+fn add_to_filter(filter: &mut [u64], band: u64) {
+    let (word, bits) = filter_place(filter, band);
+    filter[word] |= bits;
 }
 
 impl RecentBuckets {
+    /// The positions of the bands that may have a bucket on disk.
+    fn maybe_on_disk(&self, bands: &[u64]) -> Vec<usize> {
+        if !self.has_spilled.load(Ordering::Acquire) {
+            return Vec::new();
+        }
+        let Some(filter) = &*self.on_disk.read() else { return (0..bands.len()).collect() };
+        // Read first and branch later, so that the cache misses overlap.
+        let missing: Vec<u64> =
+            bands.iter().map(|&band| filter_place(filter, band)).map(|(word, bits)| bits & !filter[word]).collect();
+        (0..bands.len()).filter(|&at| missing[at] == 0).collect()
+    }
+
     fn add(&self, doc: DocId, bands: impl Iterator<Item = u64>) {
         let mut table = self.table.write();
         for band in bands {
@@ -54,12 +82,13 @@ impl View<'_> {
         let mut buckets: Vec<Vec<DocId>> = bands.iter().map(in_memory).collect();
         drop(recent);
 
-        if self.store.recent.has_spilled.load(Ordering::Acquire) {
-            let keys: Vec<_> = bands.iter().map(|&band| bucket_key(self.head.index, band)).collect();
+        let asked = self.store.recent.maybe_on_disk(bands);
+        if !asked.is_empty() {
+            let keys: Vec<_> = asked.iter().map(|&at| bucket_key(self.head.index, bands[at])).collect();
             let stored = self.store.db.batched_multi_get_cf(self.store.family(Family::Buckets), &keys, false);
-            for (bucket, stored) in buckets.iter_mut().zip(stored) {
+            for (at, stored) in asked.into_iter().zip(stored) {
                 let docs = stored?;
-                bucket.extend(
+                buckets[at].extend(
                     docs.as_deref().unwrap_or_default().as_chunks().0.iter().map(|&doc| DocId(u32::from_be_bytes(doc))),
                 );
             }
@@ -97,7 +126,20 @@ impl Store {
 
     /// Keeps the table within its share of memory. The writer calls this between commits.
     pub fn spill_buckets_if_full(&self) -> Result<()> {
-        self.spill_buckets_over(self.memory / 320)
+        let (most, words) = (self.memory / 320, self.memory / 16 / 8);
+        // With under two bits a key, the filter would pass nearly all.
+        let is_useful = || Ok::<_, crate::Error>((self.view()?.head.documents as usize) < words * 3 / 2);
+        if self.recent.table.read().len() > most && self.recent.on_disk.read().is_none() && is_useful()? {
+            let (mut filter, mut keys) = (vec![0; words], self.db.raw_iterator_cf(self.family(Family::Buckets)));
+            keys.seek_to_first();
+            while let Some(&band) = keys.key().and_then(<[u8]>::last_chunk) {
+                add_to_filter(&mut filter, u64::from_be_bytes(band));
+                keys.next();
+            }
+            keys.status()?;
+            *self.recent.on_disk.write() = Some(filter);
+        }
+        self.spill_buckets_over(most)
     }
 
     pub(super) fn spill_buckets_over(&self, most: usize) -> Result<()> {
@@ -106,6 +148,9 @@ impl Store {
         }
         let mut entries: Vec<Entry> = self.recent.table.read().iter().copied().collect();
         entries.sort_unstable_by_key(|entry| entry.0);
+        if let Some(filter) = &mut *self.recent.on_disk.write() {
+            entries.iter().for_each(|entry| add_to_filter(filter, entry.0));
+        }
 
         let (index, path) = (self.view()?.head.index, self.scratch.join("buckets.sst"));
         let options = options::tuned(Family::Buckets, &Cache::new_lru_cache(0), self.memory);

@@ -38,7 +38,7 @@ families! {
     Snapshots = "snapshots",
 }
 
-/// An eighth of the budget goes to memtables, and a quarter to the block cache.
+/// An eighth of the budget goes to memtables, and a sixth to the block cache.
 pub fn for_memory(memory: usize) -> (Options, Vec<ColumnFamilyDescriptor>) {
     let mut options = Options::default();
     options.create_if_missing(true);
@@ -54,7 +54,7 @@ pub fn for_memory(memory: usize) -> (Options, Vec<ColumnFamilyDescriptor>) {
     options.set_keep_log_file_num(4);
     options.set_max_log_file_size(4 << 20);
     options.set_stats_dump_period_sec(0);
-    let cache = Cache::new_lru_cache(memory / 4);
+    let cache = Cache::new_hyper_clock_cache(memory / 6, 0);
     let families = Family::ALL.map(|family| ColumnFamilyDescriptor::new(family.name(), tuned(family, &cache, memory)));
     (options, families.into())
 }
@@ -66,6 +66,7 @@ pub fn tuned(family: Family, cache: &Cache, memory: usize) -> Options {
     table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
     table.set_cache_index_and_filter_blocks(true);
     table.set_pin_top_level_index_and_filter(true);
+    table.set_metadata_block_size(16 << 10);
     options.set_write_buffer_size(memory / 32);
     options.set_arena_block_size(256 << 10);
     options.set_compression_type(match family {
@@ -89,7 +90,10 @@ pub fn tuned(family: Family, cache: &Cache, memory: usize) -> Options {
             options.set_enable_blob_files(true);
             options.set_min_blob_size(1024);
         }
-        Family::Buckets => options.set_merge_operator_associative("append", append),
+        Family::Buckets => {
+            options.set_merge_operator_associative("append", append);
+            options.set_level_zero_file_num_compaction_trigger(8);
+        }
         _ => {}
     }
     options.set_block_based_table_factory(&table);

@@ -51,6 +51,10 @@ impl<'s> View<'s> {
         self
     }
 
+    pub fn will_commit(&self) -> bool {
+        self.filed.is_some()
+    }
+
     pub fn get<T: Table>(&self, key: &T::Key) -> Result<Option<T::Value>> {
         let key = key_bytes::<T>(key);
         match self.changes[T::FAMILY as usize].get(&key) {

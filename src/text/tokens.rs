@@ -43,7 +43,7 @@ impl Tokens {
 #[inline(always)]
 fn tokenise<S: Simd>(simd: S, normal: &str) -> Tokens {
     let bytes = normal.as_bytes();
-    let expected = bytes.len() / 5 + 64;
+    let expected = bytes.len() / 4 + 64;
     let (mut starts, mut ends) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
     let (blocks, tail) = bytes.as_chunks::<64>();
     let mut last = [0; 64];

@@ -128,3 +128,19 @@ fn a_hidden_members_text_is_nowhere_to_be_found() {
     }
     assert!(!replies.contains(&excerpt(&question(1), 0..2)), "nor is a quarantined document's text served");
 }
+
+#[test]
+fn reports_on_a_field_show_nothing_of_a_quarantined_document() {
+    let site = Site::with(&[
+        doc("plain", "plain"),
+        plus(doc("a", question(0)), json!({"source": "a"})),
+        plus(doc("b", question(0)), json!({"source": "b"})),
+    ]);
+    site.add_eval("quiz", &benchmark(0..1));
+    let audit =
+        site.serve().ask("POST /v1/audit", json!({"sources": {"a": "train", "b": "test"}, "groupBy": ["text"]})).json();
+    let reports = json!([site.json("snapshot freeze s --stratify text"), audit]).to_string();
+    assert!(
+        reports.contains("plain") && reports.contains("group:text") && !reports.contains(&excerpt(&question(0), 0..2))
+    );
+}

@@ -183,3 +183,33 @@ fn benchmarks_are_read_as_they_ship_or_as_they_are_described() {
         );
     }
 }
+
+#[test]
+fn a_member_escaped_inside_a_tool_call_is_found() {
+    let member: String = ('一'..).step_by(7).take(40).collect();
+    let escaped: String = member.chars().map(|c| format!("\\u{:04x}", u32::from(c))).collect();
+    let call =
+        json!({"role": "assistant", "tool_calls": [{"function": {"arguments": format!("{{\"q\": \"{escaped}\"}}")}}]});
+    assert_eq!(kinds(&with_set("", &[json!({"question": member})]).check(&[json!({"messages": [call]})])), "overlap");
+}
+
+#[test]
+fn a_run_that_many_members_share_is_reported_for_every_set() {
+    let sharing = |numbers: std::ops::Range<u64>| {
+        numbers.map(|n| json!({"question": words(1, 8) + " " + &question(n)})).collect::<Vec<_>>()
+    };
+    let site = with_set("--rule any-8", &sharing(0..1));
+    site.add_eval("large --rule any-8", &sharing(1..100));
+    let matches = site.check_text(&planted(&words(1, 8)))["matches"].as_array().unwrap().clone();
+    assert_eq!((count(&matches, "eval", "quiz"), matches.len()), (1, 100));
+}
+
+#[test]
+fn a_question_asked_again_with_its_choices_shuffled_is_no_stock_line() {
+    let asked = |turn| {
+        let mut choices = ["red", "green", "blue", "black", "white"];
+        choices.rotate_left(turn);
+        json!({"question": question(0), "choices": choices})
+    };
+    assert_eq!(check(&with_set("", &[0, 1, 2, 3, 4].map(asked)), &[planted(&question(0))]), "overlap");
+}

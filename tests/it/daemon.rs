@@ -20,7 +20,9 @@ fn commands_give_the_same_results_with_and_without_a_daemon() {
         let lines = "eval add quiz quiz.jsonl --freeze-time 2024-01-01|ingest in.jsonl --verdicts -|check in.jsonl|check quiz.jsonl --json|\
                      explain near|status --json|eval list|snapshot freeze s|snapshot members s|eval impact quiz --json|\
                      snapshot export s --out out|snapshot verify s --export out|permit request --run r --kind train|explain nobody";
-        (lines.split('|').map(|line| format!("{:?}", site.run(line))).collect::<Vec<_>>(), site.files("out/data"))
+        // How many chunks share a commit depends on timing.
+        let result = |Ran { code, out, err }| (code, out.split("\"commit\"").next().map(String::from), err);
+        (lines.split('|').map(|line| result(site.run(line))).collect::<Vec<_>>(), site.files("out/data"))
     };
     assert_eq!(transcript(true), transcript(false));
 }

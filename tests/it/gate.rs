@@ -143,3 +143,21 @@ fn a_policy_sets_the_lowest_fence_that_a_snapshot_may_pin() {
     site.add_eval("quiz", &benchmark(0..1));
     site.freeze("s");
 }
+
+#[test]
+fn a_promotion_lapses_when_any_snapshot_behind_it_turns_out_to_leak() {
+    let site = Site::with(&[
+        plus(doc("a", words(1, 60)), json!({"source": "x"})),
+        plus(doc("b", words(2, 60)), json!({"source": "y"})),
+    ]);
+    site.add_eval("quiz", &benchmark(0..1));
+    for source in ["x", "y"] {
+        site.freeze(&format!("{source} --sources {source} --activate"));
+        site.json(&format!("model add on-{source} --permit {}", site.permit("r")));
+    }
+    let promote = |run| string(&site.json(&format!("permit request --run {run} --kind promote"))["permit"]);
+    let permit = promote("r");
+    site.ingest(&[json!({"text": words(1, 60), "derivedFrom": "eval:quiz/q0"})]);
+    site.run(&format!("permit check {permit}")).exits(1).says("'x' is stale");
+    site.run(&format!("model add m --permit {} --parent on-x", promote("fresh"))).exits(1).says("'x' is stale");
+}

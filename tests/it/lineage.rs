@@ -93,3 +93,13 @@ fn unknown_provenance_is_not_clean_until_the_parent_arrives() {
     site.ingest(&[doc("parent", question(0))]);
     assert_eq!(site.json("explain b")[0]["matches"][0]["via"], "a");
 }
+
+#[test]
+fn translations_that_keep_their_originals_id_do_not_vouch_for_each_other() {
+    let site = Site::new();
+    site.add_eval("quiz", &benchmark(0..1));
+    site.ingest(&["eins", "un"].map(|text| json!({"id": "one", "text": text, "derivedFrom": "one"})));
+    assert_eq!(column(site.json("explain one").as_array().unwrap(), "contamination"), "unknown unknown");
+    site.ingest(&[doc("one", "one")]);
+    assert_eq!(column(site.json("explain one").as_array().unwrap(), "contamination"), "clean clean clean");
+}

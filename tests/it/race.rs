@@ -1,5 +1,6 @@
 //! Several clients race on the gate of a real daemon, and their history is checked afterwards.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use crate::support::*;
@@ -11,7 +12,8 @@ fn nothing_below_an_acknowledged_fence_is_ever_granted() {
     let daemon = site.serve();
     let (acknowledged, newest, done) = (AtomicU64::new(0), AtomicU64::new(0), AtomicBool::new(false));
 
-    // Each entry is the fence that was acknowledged before a request was sent, and the fence of what it was granted.
+    // Each entry is the fence that was acknowledged before a request was sent, the fence of what it was
+    // granted, and the commit of its permit.
     let client = |seed| {
         let (mut random, mut permits, mut history) = (fastrand::Rng::with_seed(seed), Vec::<String>::new(), Vec::new());
         while !done.load(SeqCst) {
@@ -24,7 +26,8 @@ fn nothing_below_an_acknowledged_fence_is_ever_granted() {
             assert!([200, 409].contains(&reply.status), "{reply:?}");
             let granted = (reply.status == 200).then(|| reply.json());
             permits.extend(granted.as_ref().and_then(|reply| reply["permit"].as_str()).map(String::from));
-            history.push((before, granted.map(|reply| reply["fence"].as_u64().unwrap_or(snapshot))));
+            let permit_commit = granted.as_ref().and_then(|reply| reply["commit"].as_u64());
+            history.push((before, granted.map(|reply| reply["fence"].as_u64().unwrap_or(snapshot)), permit_commit));
         }
         history
     };
@@ -47,13 +50,17 @@ fn nothing_below_an_acknowledged_fence_is_ever_granted() {
     });
 
     let below: Vec<_> =
-        history.iter().filter(|(before, granted)| granted.is_some_and(|fence| fence < *before)).collect();
+        history.iter().filter(|(before, granted, _)| granted.is_some_and(|fence| fence < *before)).collect();
     assert!(below.is_empty(), "{} grants below an acknowledged fence, such as {:?}", below.len(), below[0]);
-    let grants = history.iter().filter(|(_, granted)| granted.is_some()).count();
+    let grants = history.iter().filter(|(_, granted, _)| granted.is_some()).count();
     assert!(grants >= 25 && history.len() - grants >= 25, "the race must have both grants and denials");
 
     // In commit order too: snapshot sN is of fence N, and each grant must be for the fence of its own commit.
+    let permits: HashMap<_, _> = history.iter().map(|&(_, fence, commit)| (commit, fence)).collect();
     for decision in site.run("log --json").lines().iter().filter(|decision| decision["granted"] == true) {
+        if let Some(&fence) = permits.get(&decision["commit"].as_u64()) {
+            assert_eq!(decision["fence"].as_u64(), fence, "{decision}");
+        }
         if decision["action"] == "snapshot activate" {
             assert_eq!(decision["subject"], format!("s{}", decision["fence"]));
         }

@@ -209,3 +209,12 @@ fn ingest_checks_and_membership_queries_go_on_during_a_freeze() {
         assert_eq!(freezing.join().unwrap(), site.members("old"));
     });
 }
+
+#[test]
+fn a_group_may_be_an_object() {
+    let user = |seed| if seed % 2 == 0 { json!({"name": "a", "team": 1}) } else { json!({"team": 1, "name": "a"}) };
+    let site = Site::with(
+        &(0..6).map(|seed| plus(doc(seed, words(seed, 9)), json!({"user": user(seed)}))).collect::<Vec<_>>(),
+    );
+    assert_eq!(splits(site.freeze("s --group-by user --split 50/50").values()).len(), 1);
+}

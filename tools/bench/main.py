@@ -25,9 +25,8 @@ import section_formats
 import section_http
 import section_peers
 import section_stored
-from process import Failed, Process
-
 from bench import Bench
+from process import Failed, Process
 
 SECTIONS = {
     "peers": section_peers.run,

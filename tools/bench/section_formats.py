@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from report import COST_COLUMNS, at_least, cost_cells, table
-
 from bench import Bench, Trial
+from report import COST_COLUMNS, at_least, cost_cells, table
 
 
 class Case(NamedTuple):

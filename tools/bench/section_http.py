@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from bench import Bench
 from process import Failed, Process, expect
 from report import table
-from store import ANSWERED, Store
 
-from bench import Bench
+from store import ANSWERED, Store
 
 TEXT_BYTES, REQUESTS, COMMANDS, WARM_UP = 4096, 2000, 200, 20
 

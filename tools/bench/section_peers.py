@@ -3,11 +3,10 @@
 import os
 import sys
 
+from bench import Bench, Trial
 from inputs import HERE, Input
 from process import Cost, Process, expect
 from report import COST_COLUMNS, at_most, cost_cells, table
-
-from bench import Bench, Trial
 
 DAFT = "Daft"
 ONE_SET, THREE_SETS = "`ingest`, GSM8K", "`ingest`, GSM8K + HumanEval + MMLU"

@@ -2,11 +2,10 @@
 
 import functools
 
+from bench import Bench, Trial
 from inputs import Input
 from process import expect
 from report import COST_COLUMNS, at_least, at_most, cost_cells, table
-
-from bench import Bench, Trial
 
 INPUTS = {"corpus.jsonl": "pages", "million.jsonl": "60-word documents"}
 

@@ -31,8 +31,7 @@ impl PackedText {
             &mut bytes[1..],
         )
         .expect(FITS);
-        bytes.truncate(1 + length);
-        Self(bytes)
+        Self(bytes[..=length].to_vec())
     }
 
     pub fn unpack(&self) -> Result<String> {
