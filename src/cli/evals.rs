@@ -134,7 +134,7 @@ pub fn register(
     let bar = progress::bytes("Registering", inputs.size());
     std::thread::scope(|scope| {
         let reader = scope.spawn(|| {
-            let mut feeder = Feeder { upload, chunks: 0, skipped_records: 0 };
+            let mut feeder = Feeder::new(upload, true);
             match inputs.files.iter().try_for_each(|input| input.read(options, &|bytes| bar.inc(bytes), &mut feeder)) {
                 Err(error) if !feeder.upload.is_closed() => bail!("{error}. The set was not added"),
                 _ => feeder.upload.finish(),

@@ -54,14 +54,22 @@ pub type Verdicts<'a> = &'a mut dyn FnMut(Vec<Verdict>) -> Result<()>;
 
 pub struct Feeder {
     pub upload: Upload,
-    pub chunks: u64,
-    pub skipped_records: u64,
+    /// Whether no input is a pipe, whose next record may be long in coming.
+    only_files: bool,
+    chunks: u64,
+    skipped_records: u64,
+}
+
+impl Feeder {
+    pub fn new(upload: Upload, only_files: bool) -> Self {
+        Self { upload, only_files, chunks: 0, skipped_records: 0 }
+    }
 }
 
 impl Sink for Feeder {
     fn chunk(&mut self, chunk: Chunk) -> io::Result<()> {
         self.chunks += 1;
-        self.upload.send(chunk)
+        self.upload.send(chunk, self.only_files)
     }
 
     fn skipped_record(&mut self) {
@@ -176,7 +184,10 @@ fn failure(line: &[u8]) -> Problem {
 /// A file that fails is reported, and the next is read. Returns the number of chunks sent.
 fn spawn_reader(source: Source, options: InputOptions, upload: Upload, bar: ProgressBar) -> JoinHandle<(u64, Summary)> {
     std::thread::spawn(move || {
-        let (mut feeder, mut summary) = (Feeder { upload, chunks: 0, skipped_records: 0 }, Summary::default());
+        let (mut feeder, mut summary) = (
+            Feeder::new(upload, matches!(&source, Source::Files(inputs) if inputs.size().is_some())),
+            Summary::default(),
+        );
         match source {
             Source::Record(chunk) => _ = feeder.chunk(chunk),
             Source::Files(inputs) => {

@@ -94,7 +94,9 @@ impl Admission<'_, '_> {
         let scanned = if new.fence == view.head.fence {
             new.scanned
         } else {
-            self.matcher.rescan(&new.text.unpack()?, &new.envelope)?
+            let stored =
+                new.fingerprint.stored_text.map(|holder| view.require::<tables::Texts>(&holder)).transpose()?;
+            self.matcher.rescan(&stored.as_ref().unwrap_or(&new.text).unpack()?, &new.envelope)?
         };
 
         let linked = self.linker.link(view, doc, &new.fingerprint)?;
@@ -103,7 +105,7 @@ impl Admission<'_, '_> {
         view.put::<tables::Keys>(&row.document.key, &doc);
         view.put::<tables::Envelopes>(&doc, &new.envelope);
         if linked.text == doc {
-            view.put::<tables::Texts>(&doc, &new.text);
+            view.put_text(doc, new.text);
         }
         evals::settle(view, doc, &row.document)?;
         let may_overlap =

@@ -24,7 +24,7 @@ pub enum Prepared {
 pub struct NewDocument {
     pub document: Document,
     pub envelope: Envelope,
-    /// Left empty by a check, which stores nothing.
+    /// Left empty if it is stored already, and by a check.
     pub text: PackedText,
     pub fingerprint: Fingerprint,
     pub scanned: Scanned,
@@ -66,11 +66,16 @@ pub fn prepare(
             Err(reason) => return rejected(reason),
         };
     let analysed = Analysed::new(&text, if matcher.is_empty() { "" } else { &other_strings });
+    let fingerprint = Fingerprint::new(view, &core.sketcher, document.treatment, &text, &analysed)?;
     Ok(Prepared::New(NewDocument {
-        fingerprint: Fingerprint::new(&core.sketcher, document.treatment, &text, &analysed),
         scanned: matcher.scan(&text, &analysed),
         fence: matcher.fence,
-        text: if job.mode == Mode::Ingest { PackedText::new(&text) } else { PackedText::default() },
+        text: if job.mode == Mode::Ingest && fingerprint.stored_text.is_none() {
+            PackedText::new(&text)
+        } else {
+            PackedText::default()
+        },
+        fingerprint,
         document,
         envelope,
     }))

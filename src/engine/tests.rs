@@ -13,7 +13,7 @@ use crate::store::{PackedText, Part, Relative, Split, Withholding};
 const SNAPSHOT: SnapshotId = SnapshotId(0);
 
 fn text(seed: u32) -> String {
-    (0..60).map(|word| format!("w{seed}x{word} ")).collect()
+    (0..400).map(|word| format!("w{seed}x{word} ")).collect()
 }
 
 fn chunk(texts: &[String]) -> Chunk {
@@ -120,8 +120,12 @@ fn a_scan_result_for_another_fence_policy_or_stretch_is_refused() {
 
 #[test]
 fn a_record_prepared_before_a_set_was_added_is_scanned_again() {
-    let ((engine, _folder), job) = (engine_with(&[]), Job::new(Mode::Ingest));
-    let prepared = prepare::prepare_chunk(&engine.core, &job, &chunk(&[text(1)]));
-    add_set(&engine, 1);
-    assert_eq!(engine.writer.ingest(job.into(), Promise::kept(prepared), None).wait().unwrap().tally.contaminated, 1);
+    // The second is a copy of a stored text, which is not carried along.
+    for stored in [vec![], vec![text(0), text(1)]] {
+        let ((engine, _folder), job) = (engine_with(&stored), Job::new(Mode::Ingest));
+        let prepared = prepare::prepare_chunk(&engine.core, &job, &chunk(&[text(1)]));
+        add_set(&engine, 1);
+        let outcome = engine.writer.ingest(job.into(), Promise::kept(prepared), None).wait().unwrap();
+        assert!(matches!(&outcome.replies[0], Reply::Verdict(verdict) if verdict.matches[0].via.is_none()));
+    }
 }

@@ -69,6 +69,8 @@ impl Writer {
         let (reply, promise) = promise();
         let _ = self.0.send(Task::Change(Box::new(move |state| {
             let result = state.begin().and_then(|mut view| {
+                // It may change clusters behind the cache.
+                state.linker.forget_changes();
                 let value = change(&mut view)?;
                 state.guard(|state| state.core.store.commit(view)).map(|()| value)
             });
@@ -124,7 +126,7 @@ impl<'a> State<'a> {
         };
         let (mut group, mut next) = (Group::default(), None);
         let committed = self.guard(|state| {
-            state.linker.forget_changes();
+            state.linker.clusters.trim();
             let mut admission =
                 Admission { view: &mut view, linker: &mut state.linker, matcher: &matcher, policy: &core.policy };
             group.add(first, &mut admission)?;

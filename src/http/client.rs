@@ -22,7 +22,7 @@ use super::problem::Problem;
 use super::server::with_socket_path;
 use super::{stream, wire};
 use crate::engine::Engine;
-use crate::input::Chunk;
+use crate::input::{CHUNK_BYTES, Chunk};
 
 type Result<T> = std::result::Result<T, Problem>;
 
@@ -61,7 +61,11 @@ pub struct Request {
 }
 
 /// Feeds a request's body with chunks. Dropping it unfinished fails the request, so that a part is never taken for the whole.
-pub struct Upload(Option<mpsc::Sender<io::Result<Bytes>>>);
+pub struct Upload {
+    body: Option<mpsc::Sender<io::Result<Bytes>>>,
+    /// Small frames that wait for more, so that a folder of small files does not wake every thread for each.
+    held: Vec<u8>,
+}
 
 impl Request {
     /// `path` is the segments after `/v1`.
@@ -95,30 +99,42 @@ impl Request {
     pub fn upload(self) -> (Self, Upload) {
         let (pieces, mut queue) = mpsc::channel(16);
         let body = Body::from_stream(futures_util::stream::poll_fn(move |context| queue.poll_recv(context)));
-        (Self { media_type: wire::FRAMES, body, ..self }, Upload(Some(pieces)))
+        (Self { media_type: wire::FRAMES, body, ..self }, Upload { body: Some(pieces), held: Vec::new() })
     }
 }
 
 impl Upload {
-    /// Fails once the other end has stopped reading. Its reply says why.
-    pub fn send(&self, chunk: Chunk) -> io::Result<()> {
-        let mut pieces = wire::frame(chunk).into_iter().filter(|piece| !piece.is_empty());
-        let sent = self.0.as_ref().is_some_and(|body| pieces.all(|piece| body.blocking_send(Ok(piece)).is_ok()));
+    /// Fails once the other end has stopped reading. Its reply says why. `may_hold` if more is sure to follow at once.
+    pub fn send(&mut self, chunk: Chunk, may_hold: bool) -> io::Result<()> {
+        let [header, lines] = wire::frame(chunk);
+        self.held.extend_from_slice(&header);
+        if may_hold && self.held.len() + lines.len() < CHUNK_BYTES / 2 {
+            self.held.extend_from_slice(&lines);
+            return Ok(());
+        }
+        self.flush(lines)
+    }
+
+    fn flush(&mut self, last: Bytes) -> io::Result<()> {
+        let mut pieces = [std::mem::take(&mut self.held).into(), last].into_iter().filter(|piece| !piece.is_empty());
+        let sent = self.body.as_ref().is_some_and(|body| pieces.all(|piece| body.blocking_send(Ok(piece)).is_ok()));
         if sent { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.0.as_ref().is_none_or(mpsc::Sender::is_closed)
+        self.body.as_ref().is_none_or(mpsc::Sender::is_closed)
     }
 
+    /// If the other end has stopped reading, its reply says why.
     pub fn finish(mut self) {
-        self.0 = None;
+        let _ = self.flush(Bytes::new());
+        self.body = None;
     }
 }
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        self.0.take().map(|body| body.blocking_send(Err(io::Error::other("the upload was given up"))));
+        self.body.take().map(|body| body.blocking_send(Err(io::Error::other("the upload was given up"))));
     }
 }
 

@@ -24,6 +24,14 @@ fn alone(doc: DocId, canonical: CanonicalHash) -> Node {
 }
 
 impl Clusters {
+    /// Bounds the cache. Call it only between documents.
+    pub fn trim(&mut self) {
+        const MOST_NODES: usize = 100_000;
+        if self.nodes.len() > MOST_NODES {
+            self.nodes.clear();
+        }
+    }
+
     /// Introduces a document that is not stored yet.
     pub(super) fn begin(&mut self, doc: DocId, canonical: CanonicalHash) {
         self.nodes.insert(doc, alone(doc, canonical));

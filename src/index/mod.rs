@@ -20,10 +20,12 @@ use crate::sketch::Sketch;
 use crate::store::{Edge, Group, Placement, View, tables};
 use crate::text::{Analysed, main_script};
 
-/// What the index needs to know about a text. Making it is pure, so workers do it in parallel.
+/// What the index needs to know about a text. Making it changes nothing, so workers do it in parallel.
 pub struct Fingerprint {
     canonical: CanonicalHash,
     is_empty: bool,
+    /// Where this very text is known to be stored.
+    pub stored_text: Option<DocId>,
     /// Tells apart the texts of one exact group, so that each is stored once.
     spelling: [u8; 16],
     tokens: u32,
@@ -34,20 +36,37 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn new(sketcher: &Sketcher, treatment: Treatment, text: &str, analysed: &Analysed) -> Self {
+    /// Spares the `text` sketch of a copy that `view` has already, since groups are never removed.
+    pub fn new(
+        view: &View,
+        sketcher: &Sketcher,
+        treatment: Treatment,
+        text: &str,
+        analysed: &Analysed,
+    ) -> Result<Self> {
+        let (canonical, spelling) = (analysed.canonical_hash(), xxh3_128(text.as_bytes()).to_le_bytes());
+        // For a short text, the lookup would cost more than it could save.
+        let group =
+            if text.len() < 2048 { None } else { view.get::<tables::Canonical>(&(view.head.index, canonical))? };
+        let is_needed = |treatment: &Treatment| group.is_none() || treatment.profile != Profile::Text;
         let also = (treatment.profile != Profile::Text).then_some(Treatment::TEXT);
         let sketch = |treatment: Treatment| {
             Some((treatment.profile, sketcher.sketch(treatment.profile, sketcher.shingles(treatment, text, analysed))?))
         };
-        Self {
-            canonical: analysed.canonical_hash(),
+        Ok(Self {
+            canonical,
+            stored_text: group
+                .iter()
+                .flat_map(|group| &group.spellings)
+                .find(|known| known.0 == spelling)
+                .map(|known| known.1),
             is_empty: analysed.text().is_empty(),
-            spelling: xxh3_128(text.as_bytes()).to_le_bytes(),
+            spelling,
             tokens: analysed.text_tokens() as u32,
             script: main_script(analysed.text()),
             profile: treatment.profile,
-            sketches: [treatment].into_iter().chain(also).filter_map(sketch).collect(),
-        }
+            sketches: [treatment].into_iter().chain(also).filter(is_needed).filter_map(sketch).collect(),
+        })
     }
 }
 
@@ -67,7 +86,7 @@ pub struct Linked {
     pub exposures: Vec<Exposure>,
 }
 
-/// Adds documents to the index. It caches rows, so it must not outlive its view's changes.
+/// Adds documents to the index. It caches rows, so it must hear of changes that are discarded or made without it.
 pub struct Linker<'a> {
     pub clusters: Clusters,
     candidates: Candidates<'a>,
@@ -79,7 +98,7 @@ impl<'a> Linker<'a> {
         Self { clusters: Clusters::default(), candidates: Candidates::new(sketcher, memory) }
     }
 
-    /// Drops what it cached of a view's discarded changes.
+    /// Drops what it cached of rows that can change.
     pub fn forget_changes(&mut self) {
         self.clusters = Clusters::default();
     }

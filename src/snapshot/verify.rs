@@ -112,7 +112,8 @@ impl Verifier<'_> {
             if row.text == doc {
                 fresh.put::<tables::Texts>(&doc, &packed);
             }
-            linker.link(&mut fresh, doc, &Fingerprint::new(sketcher, document.treatment, &text, &analysed))?;
+            let fingerprint = Fingerprint::new(&fresh, sketcher, document.treatment, &text, &analysed)?;
+            linker.link(&mut fresh, doc, &fingerprint)?;
             bytes += text.len() + 1024;
             if bytes > BATCH_BYTES {
                 store.commit(fresh)?;

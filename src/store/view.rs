@@ -11,7 +11,7 @@ use rocksdb::{ReadOptions, Snapshot, WriteBatch};
 use super::Store;
 use super::key::Key;
 use super::options::Family;
-use super::rows::{DocumentRow, Head, Placement};
+use super::rows::{DocumentRow, Head, PackedText, Placement};
 use super::tables::{self, Table};
 use crate::error::{Error, Result};
 use crate::ids::{Commit, DocId, DocKey, prefix};
@@ -126,6 +126,11 @@ impl<'s> View<'s> {
 
     pub fn put<T: Table>(&mut self, key: &T::Key, value: &T::Value) {
         self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key), Some(T::encode(value)));
+    }
+
+    /// The same as [`put`](Self::put), without a copy of what is most of a commit.
+    pub fn put_text(&mut self, doc: DocId, text: PackedText) {
+        self.changes[Family::Texts as usize].insert(key_bytes::<tables::Texts>(&doc), Some(text.0));
     }
 
     pub fn delete<T: Table>(&mut self, key: &T::Key) {

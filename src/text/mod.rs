@@ -17,7 +17,7 @@ pub use digest::{PROBES, digest};
 pub use locate::Locator;
 pub use normalise::normalise;
 pub use sequence::Sequence;
-pub use tokens::{Tokens, hash_token};
+pub use tokens::{Tokens, hash_short, hash_token};
 
 use crate::ids::CanonicalHash;
 

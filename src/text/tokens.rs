@@ -105,6 +105,7 @@ fn hash_within(bytes: &[u8], start: usize, end: usize) -> u64 {
     }
 }
 
+#[inline]
 pub fn hash_token(token: &[u8]) -> u64 {
     if token.len() > 16 {
         return xxh3_64(token);
@@ -112,8 +113,9 @@ pub fn hash_token(token: &[u8]) -> u64 {
     hash_short(token.iter().rev().fold(0, |wide, &byte| wide << 8 | u128::from(byte)))
 }
 
+/// The hash of up to sixteen bytes, read as a little-endian number.
 #[inline(always)]
-fn hash_short(token: u128) -> u64 {
+pub fn hash_short(token: u128) -> u64 {
     let (low, high) = (token as u64 ^ 0xf4c2_9d7b_c1e5_83fb, (token >> 64) as u64 ^ 0xc0ac_29b7_c97c_50ff);
     let product = u128::from(low) * u128::from(high);
     product as u64 ^ (product >> 64) as u64
