@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,13 +25,14 @@ pub enum Error {
     NoStore(PathBuf),
     #[error("the store has format {found}, and this dedupd reads format {supported}; upgrade dedupd")]
     NewerFormat { found: u32, supported: u32 },
-    #[error(
-        "{what} was built with normaliser {stored}, but this dedupd has {running}; \
-         use the release that built it, or ingest into a new --data directory"
-    )]
-    NormaliserChanged { what: String, stored: String, running: String },
-    #[error("the store is damaged: {0}")]
+    #[error("{what} was built with normaliser {stored}, but this dedupd has {running}; {advice}")]
+    NormaliserChanged { what: String, stored: String, running: String, advice: &'static str },
+    #[error("the store is damaged: {0}; `dedupd doctor` says what can be done")]
     Corrupt(String),
+    #[error("the disk has {free} free, and dedupd needs {needed}; writes resume when there is room")]
+    DiskLow { free: ByteSize, needed: ByteSize },
+    #[error("dedupd is stopping")]
+    Stopping,
     #[error("storage failed: {0}")]
     Storage(String),
     #[error("the store takes no more changes until dedupd is restarted, because one failed: {0}")]

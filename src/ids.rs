@@ -25,6 +25,8 @@ number! {
     DocId(u32);
     /// One policy's index over the documents.
     IndexId(u8);
+    /// A file of records.
+    SegmentId(u32);
     /// One version of an evaluation set.
     SetId(u32);
     /// A snapshot's number, which is never reused.

@@ -13,10 +13,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod backup;
+mod doctor;
 mod engine;
 mod error;
 mod evals;
 pub mod export;
+mod files;
 mod gate;
 pub mod http;
 mod ids;
@@ -25,14 +28,18 @@ pub mod input;
 mod policy;
 mod profile;
 mod record;
+pub mod report;
+mod review;
 mod sketch;
 mod snapshot;
 mod store;
 mod text;
 
+pub use doctor::Diagnosis;
 pub use engine::{
-    Config, Contamination, Duplicate, Engine, Explanation, Job, Match, MemberAnswer, Mode, Outcome, Pending,
-    Registration, Rejection, Reply, ScanProgress, Status, Tally, Verdict,
+    Config, Contamination, Deletion, DeletionRequest, Duplicate, Engine, Explanation, Holdings, Job, Match,
+    MemberAnswer, Mode, NewNote, Outcome, Pending, Progress, Registration, Rejection, Reply, Report, ShadowOptions,
+    Status, Tally, Trial, TrialState, Verdict,
 };
 pub use error::{Error, Result};
 pub use evals::{MemberFields, SetOptions};
@@ -42,6 +49,7 @@ pub use input::Chunk;
 pub use policy::Policy;
 pub use profile::Profile;
 pub use record::RecordOptions;
+pub use review::{Imported, LabelOptions, Rates, Sample, SampleOptions, ShownPair};
 pub use snapshot::{Audit, AuditOptions, Column, Diff, FreezeOptions, Manifest, Member, Summary, Verification};
 pub use store::{Access, Decision, EvalSet, Permit, Role, SnapshotState, Split, Token};
 

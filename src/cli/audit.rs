@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use dedupd::http::Request;
+use dedupd::report::words::{count, percent, word};
 use dedupd::{Audit, AuditOptions, Split};
 
 use super::Exit;
 use super::connect::StoreOptions;
 use super::feed::{Reading, Source};
-use super::output::{Output, count, percent, table, word};
+use super::output::{Output, table};
 
 #[derive(clap::Args)]
 pub struct AuditArgs {

@@ -1,12 +1,11 @@
 //! Reaching the store: through its daemon if one runs, and otherwise by opening it in this process.
 
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
-use dedupd::http::{Client, Endpoint, Request};
+use dedupd::http::{Client, Endpoint, Request, SOCKET};
 use dedupd::{Access, Config, Engine, Policy};
 use tempfile::TempDir;
 
@@ -15,14 +14,14 @@ use super::{interrupt, output};
 #[derive(clap::Args)]
 #[command(next_help_heading = "The store")]
 pub struct StoreOptions {
-    /// The data directory [default: $DEDUPD_DATA, or ./dedupd-data]
+    /// The data directory [default: ./dedupd-data]
     #[arg(long, global = true, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// A daemon's TCP address, in place of a data directory [default: $DEDUPD_URL]
-    #[arg(long, global = true, value_name = "http://HOST:PORT")]
+    /// A daemon's address, in place of a data directory: http://HOST:PORT or unix:PATH
+    #[arg(long, global = true)]
     url: Option<url::Url>,
     /// The bearer token for --url
-    #[arg(long, global = true, env = "DEDUPD_TOKEN", hide_env_values = true)]
+    #[arg(long, global = true)]
     token: Option<String>,
     /// A policy file or preset (default, dedup.v5) for a new store
     #[arg(long, global = true, value_name = "FILE")]
@@ -33,6 +32,18 @@ pub struct StoreOptions {
     /// Worker threads [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// Refuse ingest rather than leave less free [default: a tenth of the disk, up to 1GiB]
+    #[arg(long, global = true, value_name = "SIZE")]
+    min_free_disk: Option<ByteSize>,
+    /// Defaults for these flags, which variables such as DEDUPD_DATA override [default: /etc/dedupd/dedupd.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Whether a flag says where the store is.
+    #[arg(skip)]
+    pub is_flagged: bool,
+    /// The socket that the configuration file has the daemon share with other users.
+    #[arg(skip)]
+    pub shared_socket: Option<PathBuf>,
 }
 
 /// A client, and the temporary store behind it if there is one.
@@ -41,24 +52,23 @@ pub struct Scratch {
     _folder: Option<TempDir>,
 }
 
-fn variable(name: &str) -> Option<std::ffi::OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
-}
-
 impl StoreOptions {
     pub fn connect(&self, access: Access) -> Result<Client> {
-        ensure!(self.data.is_none() || self.url.is_none(), "give --data or --url, not both");
-        let from_environment =
-            variable("DEDUPD_URL").filter(|_| self.data.is_none()).map(|url| url.to_string_lossy().parse());
+        ensure!(!self.is_flagged || self.data.is_none() || self.url.is_none(), "give --data or --url, not both");
         let (config, directory) = (self.config()?, self.directory());
-        let endpoint = match self.url.clone().map(Ok).or(from_environment).transpose().context("DEDUPD_URL")? {
+        let endpoint = match &self.url {
             Some(url) => match (url.scheme(), url.host_str(), url.port_or_known_default(), url.path()) {
                 ("http", Some(host), Some(port), "/") => Endpoint::Tcp(format!("{host}:{port}")),
-                _ => bail!("the URL must be http://HOST:PORT"),
+                ("unix", None, None, path) => {
+                    Endpoint::Socket(percent_encoding::percent_decode_str(path).decode_utf8()?.as_ref().into())
+                }
+                _ => bail!("the URL must be http://HOST:PORT or unix:PATH"),
             },
-            None => wait_for(&directory, || match Endpoint::daemon(&directory) {
+            None => wait_for(&directory, || match self.daemon() {
                 Some(daemon) => Ok(Some(daemon)),
-                None => Ok(Engine::try_open(&directory, access, &config)?.map(Endpoint::local)),
+                None => Ok(Engine::try_open(&directory, access, &config)
+                    .map_err(|error| self.explain(error))?
+                    .map(Endpoint::local)),
             })?,
         };
         let client = Client::new(endpoint, self.token.clone())?;
@@ -66,6 +76,20 @@ impl StoreOptions {
             client.call::<Policy>(Request::get(&["policy"]))?.require_same(asked)?;
         }
         Ok(client)
+    }
+
+    fn daemon(&self) -> Option<Endpoint> {
+        Endpoint::daemon(&self.directory().join(SOCKET)).or_else(|| Endpoint::daemon(self.shared_socket.as_ref()?))
+    }
+
+    /// Another user cannot open the store, and has to hear that its daemon is down.
+    fn explain(&self, error: dedupd::Error) -> anyhow::Error {
+        match (&self.shared_socket, &error) {
+            (Some(socket), dedupd::Error::Io { .. }) => {
+                anyhow::Error::from(error).context(format!("no daemon answers on {}", socket.display()))
+            }
+            _ => error.into(),
+        }
     }
 
     /// A store that lasts as long as this command.
@@ -79,37 +103,55 @@ impl StoreOptions {
 
     /// The store that a flag names, or else a temporary one. The environment may name a store that this job should not enter.
     pub fn named_or_temporary(&self) -> Result<Scratch> {
-        if self.data.is_none() && self.url.is_none() {
-            return self.temporary();
+        if self.is_flagged {
+            Ok(Scratch { client: self.connect(Access::Create)?, _folder: None })
+        } else {
+            self.temporary()
         }
-        Ok(Scratch { client: self.connect(Access::Create)?, _folder: None })
     }
 
-    pub fn serve(&self, listen: Option<SocketAddr>) -> Result<()> {
+    /// Does what no daemon can do for it, once no other process holds the directory.
+    pub fn alone<T>(&self, attempt: impl Fn(&Path, &Config) -> dedupd::Result<Option<T>>) -> Result<T> {
+        ensure!(
+            self.url.is_none() || self.data.is_some(),
+            "this works on a data directory, not through a URL; give --data"
+        );
         let (config, directory) = (self.config()?, self.directory());
-        let engine = wait_for(&directory, || {
-            ensure!(Endpoint::daemon(&directory).is_none(), "a daemon is serving {} already", directory.display());
-            Ok(Engine::try_open(&directory, Access::Create, &config)?)
-        })?;
-        Ok(dedupd::http::serve(engine, &directory, listen)?)
+        wait_for(&directory, || {
+            ensure!(
+                Endpoint::daemon(&directory.join(SOCKET)).is_none(),
+                "a daemon is serving {} already; stop it first",
+                directory.display()
+            );
+            Ok(attempt(&directory, &config)?)
+        })
     }
 
-    fn directory(&self) -> PathBuf {
-        self.data.clone().or_else(|| variable("DEDUPD_DATA").map(PathBuf::from)).unwrap_or_else(|| "dedupd-data".into())
+    pub fn directory(&self) -> PathBuf {
+        self.data.clone().unwrap_or_else(|| "dedupd-data".into())
+    }
+
+    /// The policy that --policy names, if it names one.
+    pub fn policy(&self) -> Result<Option<Policy>> {
+        self.policy.as_deref().map(read_policy).transpose()
     }
 
     fn config(&self) -> Result<Config> {
         ensure!(self.memory >= ByteSize::mib(64), "--memory must be at least 64MiB");
-        let read = |path: &PathBuf| match path.to_str().and_then(Policy::preset).filter(|_| !path.is_file()) {
-            Some(preset) => Ok(preset),
-            None => output::read_text(path).and_then(|json| Policy::parse(&json).context(path.display().to_string())),
-        };
-        let threads = self.threads.map_or(Config::default().threads, usize::from);
         Ok(Config {
-            policy: self.policy.as_ref().map(read).transpose()?,
+            policy: self.policy()?,
             memory: self.memory.as_u64() as usize,
-            threads,
+            threads: self.threads.map_or(Config::default().threads, usize::from),
+            min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
         })
+    }
+}
+
+/// A file, or else a preset of that name.
+pub fn read_policy(path: &Path) -> Result<Policy> {
+    match path.to_str().and_then(Policy::preset).filter(|_| !path.is_file()) {
+        Some(preset) => Ok(preset),
+        None => output::read_text(path).and_then(|json| Policy::parse(&json).context(path.display().to_string())),
     }
 }
 

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use dedupd::http::Request;
-use dedupd::{Access, Chunk, Contamination, Duplicate, Explanation, Match, Status, Verdict};
+use dedupd::report::tables;
+use dedupd::report::words::{contamination, count, duplicate, word};
+use dedupd::{Access, Chunk, Contamination, Duplicate, Explanation, Status, Verdict};
 
 use super::Exit;
 use super::connect::StoreOptions;
 use super::feed::{LineFile, Reading, Source, Verdicts};
-use super::output::{Output, count, facts, printable, table, word};
+use super::output::{Output, facts, printable, render, table};
 
 #[derive(clap::Args)]
 pub struct Ingest {
@@ -103,39 +105,8 @@ impl Check {
 }
 
 fn describe(verdict: &Verdict, with_id: bool) -> String {
-    let original = verdict.duplicate_of.as_deref().unwrap_or_default();
-    let duplicate = match verdict.duplicate {
-        Some(Duplicate::None) => "not a duplicate".into(),
-        Some(Duplicate::Exact) => format!("exact duplicate of {original}"),
-        Some(Duplicate::Near) => {
-            format!("near duplicate of {original} (Jaccard {:.2})", verdict.jaccard.unwrap_or_default())
-        }
-        Some(Duplicate::Unchanged) => "stored already".into(),
-        Some(Duplicate::Empty) => "empty".into(),
-        None => "not checked".into(),
-    };
     let id = if with_id { format!("{}: ", verdict.id) } else { String::new() };
-    format!("{id}{duplicate}; {}\n", contamination(verdict.contamination, &verdict.reason, &verdict.matches))
-}
-
-fn contamination(contamination: Contamination, reason: &Option<String>, matches: &[Match]) -> String {
-    let described = |found: &Match| {
-        let details = [
-            Some(word(found.kind)),
-            found.score.map(|score| format!("score {score:.2}")),
-            found.span.map(|[start, end]| format!("characters {start}-{end}")),
-            found.via.as_ref().map(|via| format!("via {via}")),
-        ];
-        let member = found.member.as_ref().map(|member| format!(" {member}")).unwrap_or_default();
-        format!("{}{member} ({})", found.eval, details.into_iter().flatten().collect::<Vec<_>>().join(", "))
-    };
-    match contamination {
-        Contamination::Clean => "clean".into(),
-        Contamination::Unknown => format!("contamination unknown: {}", word(reason)),
-        Contamination::Contaminated => {
-            format!("contaminated by {}", super::output::some_of(&matches.iter().map(described).collect::<Vec<_>>()))
-        }
-    }
+    format!("{id}{}; {}\n", duplicate(verdict), contamination(verdict.contamination, &verdict.reason, &verdict.matches))
 }
 
 pub fn explain(store: &StoreOptions, output: Output, id: &str) -> Result<Exit> {
@@ -163,20 +134,5 @@ pub fn explain(store: &StoreOptions, output: Output, id: &str) -> Result<Exit> {
 
 pub fn status(store: &StoreOptions, output: Output) -> Result<Exit> {
     let status: Status = store.connect(Access::Read)?.call(Request::get(&["status"]))?;
-    output.show(&status, |status| {
-        let scan = status.scan.as_ref().map(|scan| {
-            let failure = scan.failure.as_ref().map(|cause| format!("; failed: {cause}")).unwrap_or_default();
-            format!("{} of {} documents{failure}", count(scan.scanned), count(scan.total))
-        });
-        facts([
-            ("Documents", count(status.documents)),
-            ("Clusters", count(status.clusters)),
-            ("Policy", status.policy.clone()),
-            ("Fence", status.fence.to_string()),
-            ("Evaluation sets", if status.evals.is_empty() { "none".into() } else { status.evals.join(", ") }),
-            ("Scan", scan.unwrap_or_default()),
-            ("Active snapshot", status.active_snapshot.clone().unwrap_or_else(|| "none".into())),
-            ("Stale", word(&status.active_snapshot_stale)),
-        ])
-    })
+    output.show(&status, |status| render(&tables::status(status)))
 }

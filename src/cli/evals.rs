@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use dedupd::http::{ApprovalRequest, Client, Names, Request, Wait};
 use dedupd::input::{InputOptions, Inputs};
-use dedupd::{Access, EvalSet, Impact, MemberFields, Registration, ScanProgress, SetOptions};
+use dedupd::report::tables;
+use dedupd::report::words::{count, some_of, word};
+use dedupd::{Access, EvalSet, Impact, MemberFields, Progress, Registration, SetOptions};
 
 use super::connect::StoreOptions;
-use super::feed::Feeder;
-use super::output::{Output, count, facts, some_of, table, word};
+use super::feed::send_whole;
+use super::output::{Output, facts, render};
 use super::{Exit, progress};
 
 #[derive(clap::Subcommand)]
@@ -101,7 +103,7 @@ impl Eval {
                     Some(Members::Unknown) => output.show(&impact.unknown_members, |ids| ids.join("\n")),
                     None => output.show(&impact, describe_impact),
                 }?;
-                Ok(if impact.documents == 0 && !impact.complete {
+                Ok(if impact.documents == 0 && !(impact.complete && impact.unknown_models.is_empty()) {
                     Exit::Unknown
                 } else {
                     Exit::yes_if(impact.documents == 0)
@@ -129,28 +131,14 @@ pub fn register(
     (set, fields): (&SetOptions, &MemberFields),
 ) -> Result<Registration> {
     ensure!(!inputs.files.is_empty(), "no file of a known format was found for the set '{name}'");
-    let (request, upload) =
-        Request::post(&["evals", name]).query(set).query(fields).query(&Wait { wait: Some(0) }).upload();
-    let bar = progress::bytes("Registering", inputs.size());
-    std::thread::scope(|scope| {
-        let reader = scope.spawn(|| {
-            let mut feeder = Feeder::new(upload, true);
-            match inputs.files.iter().try_for_each(|input| input.read(options, &|bytes| bar.inc(bytes), &mut feeder)) {
-                Err(error) if !feeder.upload.is_closed() => bail!("{error}. The set was not added"),
-                _ => feeder.upload.finish(),
-            }
-            Ok(())
-        });
-        let registration = client.call(request);
-        reader.join().map_err(|_| dedupd::Error::Crashed)??;
-        Ok(registration?)
-    })
+    let request = Request::post(&["evals", name]).query(set).query(fields).query(&Wait { wait: Some(0) });
+    send_whole(client, request, (inputs, options), "The set was not added")
 }
 
 pub fn wait_for_scan(client: &Client) -> Result<()> {
     let mut bar = None;
     while let Some(scan) = client
-        .call::<Option<ScanProgress>>(Request::post(&["scan"]).query(&Wait { wait: Some(u32::from(bar.is_some())) }))?
+        .call::<Option<Progress>>(Request::post(&["scan"]).query(&Wait { wait: Some(u32::from(bar.is_some())) }))?
     {
         if let Some(cause) = scan.failure {
             bail!("the scan failed: {cause}. No snapshot can pass until `dedupd eval wait` finishes it");
@@ -182,46 +170,11 @@ pub fn describe_registration(registration: &Registration) -> String {
 }
 
 fn describe_sets(sets: &[EvalSet]) -> String {
-    let row = |set: &EvalSet| {
-        let state = set.retired_at.map_or_else(|| "active".into(), |fence| format!("retired at fence {fence}"));
-        let (name, version) = (set.name.clone(), set.version.to_string());
-        [
-            name,
-            version,
-            count(set.members),
-            word(set.access),
-            word(set.rule),
-            word(set.fence_sequence),
-            word(set.freeze_time),
-            state,
-        ]
-    };
-    table(&["Set", "Version", "Members", "Access", "Rule", "Fence", "Frozen", "State"], sets.iter().map(row))
+    render(&tables::sets(sets))
 }
 
 fn describe_impact(impact: &Impact) -> String {
-    let [leaked, clean, unknown] =
-        [&impact.leaked_members, &impact.clean_members, &impact.unknown_members].map(|ids| count(ids.len() as u64));
-    let snapshots: Vec<_> =
-        impact.snapshots.iter().map(|snapshot| format!("{} (keeps {})", snapshot.name, snapshot.documents)).collect();
-    let or_none = |items: &[String]| if items.is_empty() { "none".into() } else { items.join(", ") };
-    let leaks = impact.leaks.iter().map(|leak| {
-        let kind = word(leak.kind) + if leak.approved { ", approved" } else { "" };
-        [leak.member.clone(), kind, leak.id.clone(), leak.duplicate_cluster_id.clone(), word(leak.timing)]
-    });
-    let sections = [
-        Some(facts([
-            ("Set", format!("{}@{}", impact.eval.name, impact.eval.version)),
-            ("Members", format!("{leaked} leaked, {clean} clean, {unknown} unknown")),
-            (
-                "Contaminated",
-                format!("{} documents in {} clusters", count(impact.documents), count(impact.clusters.len() as u64)),
-            ),
-            ("Snapshots", or_none(&snapshots)),
-            ("Models", or_none(&impact.models)),
-        ])),
-        (!impact.leaks.is_empty()).then(|| table(&["Member", "Kind", "Document", "Cluster", "Timing"], leaks)),
-        Some(impact.next_steps.join("\n")),
-    ];
-    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    let parts = tables::impact(impact);
+    let parts = parts.iter().filter(|part| !part.rows.is_empty()).map(render);
+    parts.chain([impact.next_steps.join("\n")]).collect::<Vec<_>>().join("\n")
 }

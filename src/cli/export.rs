@@ -3,12 +3,15 @@
 use anyhow::Result;
 use dedupd::export::{Export, ExportOptions};
 use dedupd::http::{Client, ExportReceipt, Request};
+use dedupd::report::words::count;
 use dedupd::{Column, Manifest, Split};
 
-use super::output::count;
 use super::{interrupt, progress};
 
-pub fn export(client: &Client, name: &str, options: &ExportOptions) -> Result<Manifest> {
+/// Where `run` puts its report, inside the export.
+pub const REPORT: &str = "report.html";
+
+pub fn export(client: &Client, name: &str, options: &ExportOptions, report: Option<&str>) -> Result<Manifest> {
     let request = |route| Request::get(&["snapshots", name, route]).query(&[("withCluster", options.with_cluster)]);
     let mut export = Export::begin(options, client.call(request("columns"))?)?;
     interrupt::remove_on_interrupt(export.draft());
@@ -25,7 +28,9 @@ pub fn export(client: &Client, name: &str, options: &ExportOptions) -> Result<Ma
         written?;
         export.end_split(split)?;
     }
-    let receipt = ExportReceipt { manifest_sha256: export.describe(&mut manifest)? };
+    report.map(|page| export.attach(REPORT, page.as_bytes())).transpose()?;
+    let receipt =
+        ExportReceipt { manifest_sha256: export.describe(&mut manifest)?, deleted: manifest.deleted_documents() };
     client.call::<ExportReceipt>(Request::post(&["snapshots", name, "exports"]).json(&receipt))?;
     export.publish()?;
     Ok(manifest)
@@ -36,5 +41,9 @@ fn rows(manifest: &Manifest) -> u64 {
 }
 
 pub fn describe(manifest: &Manifest, options: &ExportOptions) -> String {
-    format!("Wrote {} records to {}", count(rows(manifest)), options.out.display())
+    let (rows, out) = (count(rows(manifest)), options.out.display());
+    match manifest.deleted_documents() {
+        0 => format!("Wrote {rows} records to {out}"),
+        deleted => format!("Wrote {out}: its {rows} records, less those of {} deleted documents", count(deleted)),
+    }
 }

@@ -5,14 +5,16 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use dedupd::http::{Client, Delivery, Problem, Request, Upload};
 use dedupd::input::{InputOptions, Inputs, Sink};
+use dedupd::report::words::count;
 use dedupd::{Chunk, Outcome, RecordOptions, Reply, Tally, Verdict};
 use indicatif::ProgressBar;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::output::{count, warn};
+use super::output::warn;
 use super::{Exit, progress};
 
 /// Rejections beyond these are only counted, unless they go to a file.
@@ -52,8 +54,8 @@ pub enum Source {
 /// Takes the verdicts of each chunk.
 pub type Verdicts<'a> = &'a mut dyn FnMut(Vec<Verdict>) -> Result<()>;
 
-pub struct Feeder {
-    pub upload: Upload,
+struct Feeder {
+    upload: Upload,
     /// Whether no input is a pipe, whose next record may be long in coming.
     only_files: bool,
     chunks: u64,
@@ -61,7 +63,7 @@ pub struct Feeder {
 }
 
 impl Feeder {
-    pub fn new(upload: Upload, only_files: bool) -> Self {
+    fn new(upload: Upload, only_files: bool) -> Self {
         Self { upload, only_files, chunks: 0, skipped_records: 0 }
     }
 }
@@ -172,6 +174,29 @@ impl Reading {
         }
         Ok(Summary { tally, ..summary })
     }
+}
+
+/// Posts files that count only as a whole. If any fails, the upload is given up, and the error ends with `otherwise`.
+pub fn send_whole<T: DeserializeOwned>(
+    client: &Client,
+    request: Request,
+    (inputs, options): (Inputs, &InputOptions),
+    otherwise: &str,
+) -> Result<T> {
+    let ((request, upload), bar) = (request.upload(), progress::bytes("Reading", inputs.size()));
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| {
+            let mut feeder = Feeder::new(upload, true);
+            match inputs.files.iter().try_for_each(|input| input.read(options, &|bytes| bar.inc(bytes), &mut feeder)) {
+                Err(error) if !feeder.upload.is_closed() => bail!("{error}. {otherwise}"),
+                _ => feeder.upload.finish(),
+            }
+            Ok(())
+        });
+        let reply = client.call(request);
+        reader.join().map_err(|_| dedupd::Error::Crashed)??;
+        Ok(reply?)
+    })
 }
 
 /// The problem that ends a stream.

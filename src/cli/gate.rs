@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use dedupd::http::Request;
+use dedupd::report::words::word;
 use dedupd::{Access, Decision, IssuedToken, Model, NewModel, NewToken, Permit, PermitRequest, Token};
 
 use super::Exit;
 use super::connect::StoreOptions;
-use super::output::{Output, facts, relay, table, word};
+use super::output::{Output, facts, relay, table};
 
 #[derive(clap::Subcommand)]
 pub enum Gate {

@@ -1,8 +1,10 @@
 //! A manifest, for people.
 
+use dedupd::report::tables;
+use dedupd::report::words::{count, percent, some_of, word};
 use dedupd::{Manifest, Split};
 
-use super::output::{count, facts, percent, some_of, table, word};
+use super::output::{facts, render, table};
 
 pub fn describe(manifest: &Manifest) -> String {
     let Manifest { counts, metrics, .. } = manifest;
@@ -10,6 +12,7 @@ pub fn describe(manifest: &Manifest) -> String {
     let heading = facts([
         ("Snapshot", format!("{}: {}", manifest.name, word(manifest.state))),
         ("Because", manifest.reasons.join("\n")),
+        ("Policy", if manifest.shadow { format!("{}, on trial", manifest.policy) } else { String::new() }),
         (
             "Fence",
             format!(
@@ -43,6 +46,11 @@ pub fn describe(manifest: &Manifest) -> String {
             "Approved overlaps",
             if manifest.approvals.is_empty() { String::new() } else { count(manifest.approvals.len() as u64) },
         ),
+        (
+            "Deleted since",
+            Some(manifest.deleted_documents()).filter(|&deleted| deleted > 0).map(count).unwrap_or_default(),
+        ),
+        ("Review agreement", metrics.review_agreement_rate.map(percent).unwrap_or_default()),
         ("Split conflicts", some_of(&conflicts.collect::<Vec<_>>())),
         ("Retention", some_of(&retention.collect::<Vec<_>>())),
     ]);
@@ -50,18 +58,7 @@ pub fn describe(manifest: &Manifest) -> String {
         let counts = counts.splits.get(&split)?;
         Some([word(split), count(counts.documents), percent(counts.share), count(counts.tokens)])
     });
-    let strata = manifest.stratification.as_ref().map(|strata| {
-        let rows = strata.values.iter().map(|stratum| {
-            let [train, validation, test] =
-                Split::ALL.map(|split| match (stratum.percent[&split], stratum.short[&split]) {
-                    (percent, 0) => format!("{percent:.1}"),
-                    (percent, short) => format!("{percent:.1} ({short} short)"),
-                });
-            let value = if stratum.value.is_empty() { "(none)".into() } else { stratum.value.clone() };
-            [value, format!("{:.1}", stratum.target_percent), train, validation, test]
-        });
-        table(&[&strata.field, "Target %", "Train %", "Validation %", "Test %"], rows)
-    });
+    let strata = tables::stratification(manifest).map(|strata| render(&strata));
     let sections = [heading, fates, table(&["Split", "Documents", "Share", "Tokens"], splits)];
     sections.into_iter().chain(strata).collect::<Vec<_>>().join("\n")
 }

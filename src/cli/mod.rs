@@ -10,22 +10,28 @@ mod gate;
 mod interrupt;
 mod manifest;
 mod output;
+mod policy;
 mod progress;
+mod review;
 mod run;
+mod service;
+mod settings;
 mod snapshots;
+mod upkeep;
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use dedupd::http::{Problem, Request};
-use dedupd::{Access, Policy};
+use dedupd::http::Problem;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use self::connect::StoreOptions;
 use self::output::Output;
+use self::service::LogFormat;
 
 /// Deduplicates and decontaminates training data, durably and as it arrives.
 #[derive(Parser)]
@@ -52,11 +58,10 @@ enum Command {
     Run(Box<run::Run>),
     /// Own the store and answer HTTP on DIR/dedupd.sock
     #[command(after_help = "Example: dedupd --data store serve --listen 127.0.0.1:7420")]
-    Serve {
-        /// Also listen on TCP, where every request needs a token
-        #[arg(long, value_name = "IP:PORT")]
-        listen: Option<SocketAddr>,
-    },
+    Serve(service::Serve),
+    /// Freeze a snapshot named by the date in UTC, activate it if it is READY, and prune; exits 1 if it is BLOCKED
+    #[command(after_help = "Example: dedupd nightly --split 98/1/1 --keep 30")]
+    Nightly(Box<service::Nightly>),
     /// Store and index documents
     #[command(after_help = "Example: crawler | dedupd ingest - --source news --verdicts verdicts.jsonl")]
     Ingest(documents::Ingest),
@@ -83,16 +88,22 @@ enum Command {
     Audit(audit::AuditArgs),
     #[command(flatten)]
     Gate(gate::Gate),
-    /// Show the store's policy
+    /// Try another policy on the stored documents, and switch to it
     #[command(subcommand)]
-    Policy(PolicyCommand),
-}
-
-#[derive(Subcommand)]
-enum PolicyCommand {
-    /// Print it with every default filled in, as a file that --policy takes
-    #[command(after_help = "Example: dedupd policy show > mine.json")]
-    Show,
+    Policy(policy::PolicyCommand),
+    /// Judge a sample of what a policy removed and nearly removed
+    #[command(subcommand)]
+    Review(review::Review),
+    /// Write a snapshot's report, as one HTML page without any document's text
+    #[command(after_help = "Example: dedupd report 2026-03-01 --out report.html")]
+    Report {
+        snapshot: String,
+        /// The page to write; --json prints its figures
+        #[arg(long, value_name = "FILE", required_unless_present = "json")]
+        out: Option<PathBuf>,
+    },
+    #[command(flatten)]
+    Upkeep(upkeep::Upkeep),
 }
 
 /// What a command found, as its exit status.
@@ -111,12 +122,10 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let level = if matches!(cli.command, Command::Serve { .. }) { "info" } else { "off" };
-    // Libraries log the markup that they parse, so only dedupd's own events are ever let through.
-    let filter = EnvFilter::new(format!("dedupd={}", std::env::var("DEDUPD_LOG").as_deref().unwrap_or(level)));
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false).init();
-    let exit = execute(cli).unwrap_or_else(|error| {
+    // The usual soft limit of 1,024 files is there for `select`, which dedupd does not use.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    let exit = settings::parse().inspect(start_log).and_then(execute).unwrap_or_else(|error| {
         let is_denial = error.downcast_ref::<Problem>().is_some_and(Problem::is_denial);
         // Whoever closed the pipe has seen enough, but the work is unfinished and must not pass for a yes.
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
@@ -127,11 +136,23 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
+fn start_log(cli: &Cli) {
+    let format = if let Command::Serve(serve) = &cli.command { Some(serve.log_format) } else { None };
+    let level = std::env::var("DEDUPD_LOG").unwrap_or_else(|_| if format.is_some() { "info" } else { "off" }.into());
+    // Libraries log the markup that they parse, so only dedupd's own events are ever let through.
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(format!("dedupd={level}")))
+        .with_writer(io::stderr)
+        .with_target(false);
+    if format == Some(LogFormat::Json) { log.json().flatten_event(true).init() } else { log.init() }
+}
+
 fn execute(Cli { command, store, json }: Cli) -> Result<Exit> {
     let output = Output { json };
     match command {
         Command::Run(run) => run.execute(&store, output),
-        Command::Serve { listen } => store.serve(listen).map(|()| Exit::Yes),
+        Command::Serve(serve) => serve.execute(&store),
+        Command::Nightly(nightly) => nightly.execute(&store, output),
         Command::Ingest(ingest) => ingest.execute(&store, output),
         Command::Check(check) => check.execute(&store, output),
         Command::Explain { id } => documents::explain(&store, output, &id),
@@ -140,9 +161,9 @@ fn execute(Cli { command, store, json }: Cli) -> Result<Exit> {
         Command::Snapshot(snapshot) => snapshot.execute(&store, output),
         Command::Audit(audit) => audit.execute(&store, output),
         Command::Gate(gate) => gate.execute(&store, output),
-        Command::Policy(PolicyCommand::Show) => {
-            let policy: Policy = store.connect(Access::Read)?.call(Request::get(&["policy"]))?;
-            Output { json: true }.show(&policy, |_| String::new())
-        }
+        Command::Policy(policy) => policy.execute(&store, output),
+        Command::Review(review) => review.execute(&store, output),
+        Command::Report { snapshot, out } => review::report(&store, output, &snapshot, out),
+        Command::Upkeep(upkeep) => upkeep.execute(&store, output),
     }
 }

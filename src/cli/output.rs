@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use comfy_table::{Table, presets};
 use dedupd::http::{Client, Request};
+use dedupd::report::tables::Table;
 use serde::Serialize;
 
 use super::Exit;
@@ -41,10 +41,10 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
 }
 
-/// Aligned columns, without a header if `header` is empty.
-pub fn table<const N: usize>(header: &[&str], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_rows(rows);
+/// Aligned columns.
+pub fn render(Table { header, rows }: &Table) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).add_rows(rows);
     if !header.is_empty() {
         table.set_header(header);
     }
@@ -52,33 +52,12 @@ pub fn table<const N: usize>(header: &[&str], rows: impl IntoIterator<Item = [St
     table.trim_fmt() + "\n"
 }
 
-/// Labels and their values, leaving out those that are empty.
+pub fn table<const N: usize>(header: &[&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    render(&Table::new(*header, rows))
+}
+
 pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    table(&[], facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| [label.into(), value]))
-}
-
-/// A value as JSON spells it, without quotes. Null is nothing.
-pub fn word(value: impl Serialize) -> String {
-    match serde_json::json!(value) {
-        serde_json::Value::String(word) => word,
-        serde_json::Value::Null => String::new(),
-        other => other.to_string(),
-    }
-}
-
-pub fn count(number: impl Into<u64>) -> String {
-    indicatif::HumanCount(number.into()).to_string()
-}
-
-pub fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
-}
-
-/// The first few, and how many more there are.
-pub fn some_of(items: &[String]) -> String {
-    const SHOWN: usize = 8;
-    let more = items.len().checked_sub(SHOWN + 1).map(|more| format!(" and {} more", more + 1));
-    items[..items.len().min(SHOWN)].join(", ") + &more.unwrap_or_default()
+    render(&Table::facts(facts))
 }
 
 /// A small file of settings, in UTF-8 or as its byte order mark says.

@@ -30,6 +30,8 @@ pub fn documents(label: &str, total: u64) -> ProgressBar {
     start(label, Some(total), "{prefix} [{wide_bar}] {human_pos}/{human_len} documents, {per_sec:0}, {eta} left")
 }
 
-pub fn spinner(label: &str) -> ProgressBar {
-    start(label, None, "{prefix} {spinner} {elapsed}")
+/// Shows that `work` is under way, where nothing says how much is left.
+pub fn spin<T>(label: &str, work: impl FnOnce() -> T) -> T {
+    let _spinner = start(label, None, "{prefix} {spinner} {elapsed}");
+    work()
 }

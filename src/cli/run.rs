@@ -12,7 +12,7 @@ use super::connect::StoreOptions;
 use super::feed::{Reading, Source};
 use super::output::Output;
 use super::snapshots::{Freezing, freeze};
-use super::{Exit, evals, export, manifest};
+use super::{Exit, evals, export, manifest, review};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -61,14 +61,22 @@ impl Run {
         let mut manifest = freeze(client, &name, &freezing)?;
         let is_ready = manifest.state == SnapshotState::Ready;
         if is_ready {
-            manifest = export::export(client, &name, &self.export)?;
+            let report = dedupd::report::render(&review::fetch_report(client, &name)?);
+            manifest = export::export(client, &name, &self.export, Some(&report))?;
         }
         output.show(&json!({"evals": registrations, "ingest": summary, "manifest": manifest}), |_| {
             let sections = registrations
                 .iter()
                 .map(evals::describe_registration)
                 .chain([summary.describe(), manifest::describe(&manifest)]);
-            sections.chain(is_ready.then(|| export::describe(&manifest, &self.export))).collect::<Vec<_>>().join("\n")
+            let written = || {
+                format!(
+                    "{}, and a report to {}",
+                    export::describe(&manifest, &self.export),
+                    self.export.out.join(export::REPORT).display()
+                )
+            };
+            sections.chain(is_ready.then(written)).collect::<Vec<_>>().join("\n")
         })?;
         Ok(if is_ready { summary.exit() } else { Exit::No })
     }

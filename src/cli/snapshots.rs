@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use dedupd::export::ExportOptions;
 use dedupd::http::{Active, Client, ExportReceipt, Names, Prune, Request, VerifyRequest};
+use dedupd::report::tables;
+use dedupd::report::words::count;
 use dedupd::{Access, Diff, FreezeOptions, Manifest, SnapshotState, Summary, Verification};
 
 use super::connect::StoreOptions;
-use super::output::{Output, count, read_text, relay, table, word};
+use super::output::{Output, read_text, relay, render};
 use super::{Exit, export, manifest, progress};
 
 #[derive(clap::Subcommand)]
@@ -76,13 +78,16 @@ pub struct Freezing {
     #[arg(long, value_name = "FILE")]
     targets: Option<PathBuf>,
     /// Replace one of the policy's gate limits, such as maxUnknownProvenanceRate=0.2
-    #[arg(long, value_name = "NAME=SHARE", value_parser = parse_limit)]
+    #[arg(long, value_name = "NAME=SHARE", value_parser = parse_figure)]
     limit: Vec<(String, f64)>,
 }
 
-fn parse_limit(text: &str) -> Result<(String, f64)> {
-    let (name, share) = text.split_once('=').context("write it as NAME=SHARE")?;
-    Ok((name.into(), share.parse()?))
+pub fn parse_figure(text: &str) -> Result<(String, f64)> {
+    let (name, figure) = text.split_once('=').context("write it as NAME=NUMBER")?;
+    Ok((
+        name.into(),
+        Some(figure.parse::<f64>()?).filter(|figure| figure.is_finite()).context("it is not a finite number")?,
+    ))
 }
 
 impl Freezing {
@@ -98,8 +103,7 @@ impl Freezing {
 }
 
 pub fn freeze(client: &Client, name: &str, options: &FreezeOptions) -> Result<Manifest> {
-    let _spinner = progress::spinner("Freezing");
-    Ok(client.call(Request::post(&["snapshots", name]).json(options))?)
+    Ok(progress::spin("Freezing", || client.call(Request::post(&["snapshots", name]).json(options)))?)
 }
 
 impl Snapshot {
@@ -112,11 +116,15 @@ impl Snapshot {
                 let manifest = freeze(&write()?, &name, &options)?;
                 output.show(&manifest, manifest::describe).map(|_| Exit::yes_if(manifest.state == SnapshotState::Ready))
             }
-            Self::List => output.show(&read()?.call::<Vec<_>>(Request::get(&["snapshots"]))?, |all| describe_list(all)),
+            Self::List => output.show(&read()?.call::<Vec<Summary>>(Request::get(&["snapshots"]))?, |all| {
+                render(&tables::snapshots(all))
+            }),
             Self::Show { name } => output.show(&read()?.call(Request::get(&["snapshots", &name]))?, manifest::describe),
             Self::Members { name } => relay(&read()?, Request::get(&["snapshots", &name, "members"])),
             Self::Export { name, options } => output
-                .show(&export::export(&write()?, &name, &options)?, |manifest| export::describe(manifest, &options)),
+                .show(&export::export(&write()?, &name, &options, None)?, |manifest| {
+                    export::describe(manifest, &options)
+                }),
             Self::Verify { name, export } => verify(store, output, name, export),
             Self::Diff { before, after } => {
                 output.show(&read()?.call(Request::get(&["snapshots", &before, "diff", &after]))?, describe_diff)
@@ -131,27 +139,28 @@ impl Snapshot {
             Self::Rollback => output.show(&write()?.call(Request::post(&["rollback"]))?, activated),
             Self::Prune(prune) => {
                 let removed: Names = write()?.call(Request::post(&["prune"]).json(&prune))?;
-                output.show(&removed, |Names(names)| {
-                    format!("Removed {}.", if names.is_empty() { "nothing".into() } else { names.join(", ") })
-                })
+                output.show(&removed, describe_pruned)
             }
         }
     }
 }
 
 fn verify(store: &StoreOptions, output: Output, name: Option<String>, folder: Option<PathBuf>) -> Result<Exit> {
-    let spinner = progress::spinner("Verifying");
-    let checked = folder.as_deref().map(dedupd::export::check).transpose()?;
-    let (mut faults, export) = checked
-        .map(|checked| (checked.faults, Some(ExportReceipt { manifest_sha256: checked.manifest_sha256 })))
-        .unwrap_or_default();
+    let checked = progress::spin("Verifying", || folder.as_deref().map(dedupd::export::check).transpose())?;
+    let export =
+        checked.as_ref().map(|checked| ExportReceipt { manifest_sha256: checked.manifest_sha256.clone(), deleted: 0 });
+    let mut verification = Verification::default();
     if let Some(name) = &name {
-        let request = Request::post(&["snapshots", name, "verify"]).json(&VerifyRequest { export });
-        faults.extend(store.connect(Access::Read)?.call::<Verification>(request)?.faults);
+        let (client, request) = (store.connect(Access::Read)?, Request::post(&["snapshots", name, "verify"]));
+        verification = progress::spin("Verifying", || client.call(request.json(&VerifyRequest { export })))?;
     }
-    drop(spinner);
-    let verification = Verification { ok: faults.is_empty(), faults };
+    verification.faults.extend(checked.into_iter().flat_map(|checked| checked.faults));
+    verification.ok = verification.faults.is_empty();
     output.show(&verification, |verification| match (verification.ok, name) {
+        (true, Some(name)) if verification.unverifiable > 0 => format!(
+            "{name} is what its records and policy give, but for {} documents whose clusters have lost a text to a delete.",
+            count(verification.unverifiable)
+        ),
         (true, Some(name)) => format!("{name} is what its records and policy give."),
         (true, None) => "The files match their manifest.".into(),
         (false, _) => format!("Verification failed:\n- {}", verification.faults.join("\n- ")),
@@ -159,32 +168,12 @@ fn verify(store: &StoreOptions, output: Output, name: Option<String>, folder: Op
     Ok(Exit::yes_if(verification.ok))
 }
 
-fn describe_list(snapshots: &[Summary]) -> String {
-    let row = |snapshot: &Summary| {
-        let marks = [
-            Some(word(snapshot.state)),
-            snapshot.stale.as_ref().map(|_| "stale".into()),
-            snapshot.active.then(|| "active".into()),
-        ];
-        let state = marks.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        [
-            snapshot.name.clone(),
-            state,
-            snapshot.series.clone(),
-            word(snapshot.created_at),
-            word(snapshot.benchmark_fence),
-            count(snapshot.kept),
-        ]
-    };
-    table(&["Snapshot", "State", "Series", "Frozen", "Fence", "Kept"], snapshots.iter().map(row))
+pub fn describe_pruned(Names(names): &Names) -> String {
+    format!("Removed {}.", if names.is_empty() { "nothing".into() } else { names.join(", ") })
 }
 
 fn describe_diff(Diff { added, removed, changed, unchanged, moves }: &Diff) -> String {
-    let fate = |fate: &Option<String>| fate.clone().unwrap_or_else(|| "absent".into());
-    let rows = moves
-        .iter()
-        .map(|moved| [fate(&moved.from), fate(&moved.to), count(moved.documents), moved.examples.join(", ")]);
-    let details = if moves.is_empty() { String::new() } else { table(&["From", "To", "Documents", "Such as"], rows) };
+    let details = if moves.is_empty() { String::new() } else { render(&tables::moves(["From", "To"], moves)) };
     format!(
         "{} added, {} removed, {} changed, {} unchanged\n\n{details}",
         count(*added),

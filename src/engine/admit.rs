@@ -7,16 +7,15 @@ use crate::error::{Error, Result};
 use crate::evals::{self, Matcher};
 use crate::ids::DocId;
 use crate::index::{Clusters, Linker, Relation};
-use crate::policy::Policy;
+
 use crate::record::Document;
 use crate::store::{DocumentRow, Role, View, tables};
 
 pub struct Admission<'a, 's> {
     pub view: &'a mut View<'s>,
-    pub linker: &'a mut Linker<'s>,
+    pub linker: &'a mut Linker,
     /// The matcher for the view's fence.
     pub matcher: &'a Matcher,
-    pub policy: &'a Policy,
 }
 
 /// A document that is in the view.
@@ -40,7 +39,7 @@ impl Admission<'_, '_> {
             }
             Prepared::Stored(doc) => stored(self.view, doc)?,
             // It may have been stored since it was prepared.
-            Prepared::New(new) => match self.view.get::<tables::Keys>(&new.document.key)? {
+            Prepared::New(new) => match self.view.stored(&new.document.key)? {
                 Some(doc) => stored(self.view, doc)?,
                 None => self.add(new)?,
             },
@@ -80,7 +79,7 @@ impl Admission<'_, '_> {
                 reason,
                 matches,
                 fence: self.view.head.fence,
-                policy: self.policy.policy.clone(),
+                policy: self.linker.sketcher.policy.policy.clone(),
             }));
         }
         Ok(())
@@ -90,23 +89,20 @@ impl Admission<'_, '_> {
         let (doc, view) = (DocId(self.view.head.documents), &mut *self.view);
         let full = || Error::Conflict(format!("the store holds its limit of {} documents", u32::MAX - 1));
         view.head.documents = doc.0.checked_add(1).filter(|&count| count < u32::MAX).ok_or_else(full)?;
-        // A set that was added since then will scan only what was stored before it.
-        let scanned = if new.fence == view.head.fence {
-            new.scanned
-        } else {
-            let stored =
-                new.fingerprint.stored_text.map(|holder| view.require::<tables::Texts>(&holder)).transpose()?;
-            self.matcher.rescan(&stored.as_ref().unwrap_or(&new.text).unpack()?, &new.envelope)?
-        };
-
         let linked = self.linker.link(view, doc, &new.fingerprint)?;
-        let row = DocumentRow { document: new.document, text: linked.text };
+        let row = DocumentRow {
+            document: new.document,
+            holder: linked.holder,
+            text_bytes: new.text_bytes,
+            text: (linked.holder == doc).then(|| view.append(&new.text)),
+            envelope: Some(view.append(&new.envelope)),
+            tombstone: None,
+        };
         view.put::<tables::Documents>(&doc, &row);
         view.put::<tables::Keys>(&row.document.key, &doc);
-        view.put::<tables::Envelopes>(&doc, &new.envelope);
-        if linked.text == doc {
-            view.put_text(doc, new.text);
-        }
+        // A set that was added since it was prepared will scan only what was stored before it.
+        let is_current = new.fence == view.head.fence;
+        let scanned = if is_current { new.scanned } else { self.matcher.rescan(view, doc, &row)? };
         evals::settle(view, doc, &row.document)?;
         let may_overlap =
             evals::contaminate(view, &mut self.linker.clusters, (doc, &row.document), scanned, linked.exposures)?;

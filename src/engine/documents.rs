@@ -62,45 +62,53 @@ impl Pending {
 impl Engine {
     /// Hands a chunk to the workers, waiting only while the engine is full. One caller's chunks are stored in order.
     pub fn submit(&self, job: &Arc<Job>, chunk: Chunk) -> Pending {
-        let (core, own_job, room) = (self.core.clone(), job.clone(), self.pool.reserve(chunk.lines.len()));
+        let _ingesting = (job.mode == Mode::Ingest).then(|| self.crew.core.ingesting.read());
+        let (core, own_job, room) = (self.crew.core.clone(), job.clone(), self.crew.pool.reserve(chunk.lines.len()));
         Pending(match job.mode {
-            Mode::Ingest => {
-                self.writer.ingest(job.clone(), self.pool.run(move || prepare_chunk(&core, &own_job, &chunk)), room)
-            }
-            Mode::Check => self.pool.run(move || (check(&core, &own_job, &chunk), room).0),
+            Mode::Ingest => self.crew.writer.ingest(
+                job.clone(),
+                self.crew.pool.run(move || prepare_chunk(&core, &own_job, &chunk)),
+                room,
+            ),
+            Mode::Check => self.crew.pool.run(move || (check(&core, &own_job, &chunk), room).0),
         })
     }
 
     /// Does a chunk on the caller's thread, which spares a single record the wait behind bulk work.
     pub fn process(&self, job: Job, chunk: &Chunk) -> Result<Outcome> {
+        let ingesting = (job.mode == Mode::Ingest).then(|| self.crew.core.ingesting.read());
         let is_small = chunk.lines.len() < crate::input::CHUNK_BYTES;
-        let room = (!is_small).then(|| self.pool.reserve(chunk.lines.len()));
+        let room = (!is_small).then(|| self.crew.pool.reserve(chunk.lines.len()));
         match job.mode {
-            Mode::Check => check(&self.core, &job, chunk),
+            Mode::Check => check(&self.crew.core, &job, chunk),
             Mode::Ingest => {
-                let prepared = Promise::kept(prepare_chunk(&self.core, &job, chunk));
-                self.writer.ingest(job.into(), prepared, room).wait()
+                let prepared = Promise::kept(prepare_chunk(&self.crew.core, &job, chunk));
+                let outcome = self.crew.writer.ingest(job.into(), prepared, room);
+                drop(ingesting);
+                outcome.wait()
             }
         }
     }
 }
 
 fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
-    let (mut view, mut linker, mut outcome) =
-        (core.store.view()?, Linker::new(&core.sketcher, core.memory / 4), Outcome::default());
-    let matcher = core.matcher(&view)?;
+    let (_checking, mut view) = (core.checking.read(), core.store.view()?);
+    let (sketcher, matcher) = (core.sketcher(&view)?, core.matcher(&view)?);
+    let (mut linker, mut outcome) = (Linker::new(sketcher.clone(), core.memory / 4), Outcome::default());
     for row in chunk.rows() {
         fail::fail_point!("before-check");
-        let checked =
-            match job.deadline.filter(|&deadline| Instant::now() >= deadline) {
-                Some(_) => Err("the check timed out".to_owned()),
-                None => prepare(core, &view, &matcher, job, chunk, row)
-                    .and_then(|prepared: Prepared| {
-                        Admission { view: &mut view, linker: &mut linker, matcher: &matcher, policy: &core.policy }
-                            .admit(prepared, job, &mut outcome)
-                    })
-                    .map_err(|error: Error| format!("the check failed: {error}")),
-            };
+        let checked = match job.deadline.filter(|&deadline| Instant::now() >= deadline) {
+            Some(_) => Err("the check timed out".to_owned()),
+            None => prepare(&sketcher, &view, &matcher, job, chunk, row)
+                .and_then(|prepared: Prepared| {
+                    Admission { view: &mut view, linker: &mut linker, matcher: &matcher }.admit(
+                        prepared,
+                        job,
+                        &mut outcome,
+                    )
+                })
+                .map_err(|error: Error| format!("the check failed: {error}")),
+        };
         view.discard();
         linker.forget_changes();
         if let Err(reason) = checked {
@@ -120,10 +128,11 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
                     reason: Some(reason),
                     matches: Vec::new(),
                     fence: view.head.fence,
-                    policy: core.policy.policy.clone(),
+                    policy: sketcher.policy.policy.clone(),
                 })
             }));
         }
     }
+    core.meter.count(Mode::Check, outcome.tally);
     Ok(outcome)
 }

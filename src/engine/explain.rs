@@ -59,18 +59,21 @@ pub enum Closeness {
 impl Engine {
     /// Explains the document with this key, or each that has this id.
     pub fn explain(&self, role: Role, name: &str) -> Result<Vec<Explanation>> {
-        let (view, sketcher) = (self.view()?, &self.core.sketcher);
-        let (matcher, mut clusters, mut explanations) = (self.core.matcher(&view)?, Clusters::default(), Vec::new());
-        for (doc, row) in view.named(name)?.into_iter().take(MOST_NAMESAKES) {
+        let view = self.view()?;
+        let sketcher = &self.crew.core.sketcher(&view)?;
+        let (matcher, mut clusters, mut explanations) =
+            (self.crew.core.matcher(&view)?, Clusters::default(), Vec::new());
+        for (doc, row) in view.named(name)?.into_iter().filter(|(_, row)| row.tombstone.is_none()).take(MOST_NAMESAKES)
+        {
             let (document, placement, cluster) = (row.document, view.placement(doc)?, clusters.cluster(&view, doc)?);
             let mut others = clusters.members(&view, doc, MOST_RELATIVES + 1)?;
             others.extend(placement.edges.iter().map(|edge| edge.to).chain(placement.group));
-            others.retain(|&other| other != doc);
+            others.retain(|&other| other != doc && !view.is_deleted(other));
             others.sort_unstable();
             others.dedup();
             let mut relatives = Vec::new();
             for (&other, jaccard) in others.iter().zip(similarity(&view, sketcher, doc, &others)?) {
-                let relation = match view.placement(other)?.canonical == placement.canonical {
+                let relation = match view.placement(other)?.content.canonical == placement.content.canonical {
                     true => Closeness::Exact,
                     false if jaccard >= sketcher.threshold(document.treatment.profile) => Closeness::Near,
                     false => Closeness::Indirect,
@@ -89,12 +92,12 @@ impl Engine {
                 source: document.source,
                 profile: document.treatment.profile,
                 raw_digest: hex::encode(document.raw_digest),
-                canonical_hash: placement.canonical.to_string(),
-                tokens: placement.tokens,
+                canonical_hash: placement.content.canonical.to_string(),
+                tokens: placement.content.tokens,
                 license: document.license,
                 timestamp: document.timestamp.and_then(|second| Timestamp::from_second(second).ok()),
                 duplicate_cluster_id: cluster.id.to_string(),
-                duplicate_cluster_size: cluster.size,
+                duplicate_cluster_size: cluster.living,
                 relatives,
                 contamination,
                 reason,

@@ -16,7 +16,7 @@ impl Engine {
         decision: impl FnOnce(&mut View, &str) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (entry, subject) = ((caller.name.clone(), action, subject.to_owned()), subject.to_owned());
-        self.writer.change(move |view| gate::decide(view, entry, |view| decision(view, &subject)))?
+        self.crew.writer.change(move |view| gate::decide(view, entry, |view| decision(view, &subject)))?
     }
 
     pub fn request_permit(&self, caller: &Caller, request: PermitRequest) -> Result<Permit> {

@@ -49,6 +49,10 @@ impl Pool {
         promise
     }
 
+    pub fn reserved(&self) -> usize {
+        *self.budget.used.lock()
+    }
+
     /// Waits for room. A request larger than the whole budget gets all of it.
     pub fn reserve(&self, bytes: usize) -> Reservation {
         let (budget, _turn) = (&self.budget, self.budget.turn.lock());

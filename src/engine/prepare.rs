@@ -10,8 +10,9 @@ use crate::evals::{Matcher, Scanned};
 use crate::ids::{DocId, Fence};
 use crate::index::Fingerprint;
 use crate::input::Chunk;
-use crate::record::{Document, Envelope, Received, Record, Refusal};
-use crate::store::{PackedText, View, tables};
+use crate::policy::Sketcher;
+use crate::record::{Document, Received, Record, Refusal};
+use crate::store::{Packed, View};
 use crate::text::Analysed;
 
 #[expect(clippy::large_enum_variant, reason = "nearly all are new, and a box would cost each an allocation")]
@@ -23,9 +24,10 @@ pub enum Prepared {
 
 pub struct NewDocument {
     pub document: Document,
-    pub envelope: Envelope,
-    /// Left empty if it is stored already, and by a check.
-    pub text: PackedText,
+    /// These two are left empty by a check, and the text also if it is stored already.
+    pub envelope: Packed,
+    pub text: Packed,
+    pub text_bytes: u32,
     pub fingerprint: Fingerprint,
     pub scanned: Scanned,
     /// The fence that `scanned` is good for.
@@ -34,12 +36,12 @@ pub struct NewDocument {
 
 pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<Vec<Prepared>> {
     let view = core.store.view()?;
-    let matcher = core.matcher(&view)?;
-    chunk.rows().map(|row| prepare(core, &view, &matcher, job, chunk, row)).collect()
+    let (sketcher, matcher) = (core.sketcher(&view)?, core.matcher(&view)?);
+    chunk.rows().map(|row| prepare(&sketcher, &view, &matcher, job, chunk, row)).collect()
 }
 
 pub fn prepare(
-    core: &Core,
+    sketcher: &Sketcher,
     view: &View,
     matcher: &Matcher,
     job: &Job,
@@ -55,7 +57,7 @@ pub fn prepare(
             Ok(received) => received,
             Err(reason) => return rejected(reason),
         };
-    if let Some(doc) = view.get::<tables::Keys>(&received.key)? {
+    if let Some(doc) = view.stored(&received.key)? {
         return Ok(Prepared::Stored(doc));
     }
     // The HTML extractor meets every page on the web, and one that trips it must not end a crawl.
@@ -66,17 +68,15 @@ pub fn prepare(
             Err(reason) => return rejected(reason),
         };
     let analysed = Analysed::new(&text, if matcher.is_empty() { "" } else { &other_strings });
-    let fingerprint = Fingerprint::new(view, &core.sketcher, document.treatment, &text, &analysed)?;
+    let fingerprint = Fingerprint::new(view, sketcher, document.treatment, &text, &analysed)?;
+    let is_kept = job.mode == Mode::Ingest;
     Ok(Prepared::New(NewDocument {
         scanned: matcher.scan(&text, &analysed),
         fence: matcher.fence,
-        text: if job.mode == Mode::Ingest && fingerprint.stored_text.is_none() {
-            PackedText::new(&text)
-        } else {
-            PackedText::default()
-        },
+        text: if is_kept && fingerprint.holder.is_none() { Packed::text(&text) } else { Packed::default() },
+        text_bytes: text.len() as u32,
+        envelope: if is_kept { Packed::envelope(&envelope) } else { Packed::default() },
         fingerprint,
         document,
-        envelope,
     }))
 }

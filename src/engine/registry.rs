@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Engine;
+use super::{Engine, Progress, scanner};
 use crate::error::{Error, Result, check_name};
 use crate::evals::{self, Draft, MemberFields, SetOptions};
 use crate::gate::{self, Caller, Impact};
 use crate::ids::Fence;
 use crate::input::Chunk;
-use crate::store::{EvalSet, View, tables};
+use crate::store::{EvalSet, tables};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,14 +26,6 @@ pub struct Registration {
     pub verbatim_only: Vec<String>,
     /// Members that are too short to be found inside a longer document.
     pub unfindable: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct ScanProgress {
-    pub scanned: u32,
-    pub total: u32,
-    /// Why it has stopped, if it has.
-    pub failure: Option<String>,
 }
 
 impl Engine {
@@ -58,7 +50,7 @@ impl Engine {
         }
         let (prints, owned_name) = (draft.finish()?, name.to_owned());
         let entry = (caller.name.clone(), "eval add", name.to_owned());
-        let registration = self.writer.change(move |view| {
+        let registration = self.crew.writer.change(move |view| {
             let (eval, added) = evals::add(view, &owned_name, &options, &prints)?;
             if added {
                 gate::log(view, entry, None);
@@ -97,24 +89,17 @@ impl Engine {
     }
 
     /// Waits until the scan ends, fails or has taken `timeout`. Returns its progress if it has not ended.
-    pub fn wait_for_scan(&self, timeout: Duration) -> Result<Option<ScanProgress>> {
+    pub fn wait_for_scan(&self, timeout: Duration) -> Result<Option<Progress>> {
         let start = Instant::now();
         self.scanner.wake();
         loop {
-            match self.scan_progress(&self.view()?) {
+            match scanner::progress(&self.view()?, self.scanner.failure()) {
                 Some(scan) if scan.failure.is_none() && start.elapsed() < timeout => {
-                    std::thread::sleep(Duration::from_millis(10))
+                    self.crew.core.require_running()?;
+                    std::thread::sleep(Duration::from_millis(10));
                 }
                 progress => return Ok(progress),
             }
         }
-    }
-
-    pub(super) fn scan_progress(&self, view: &View) -> Option<ScanProgress> {
-        view.head.scan.as_ref().map(|left| ScanProgress {
-            scanned: left.start.0,
-            total: left.end.0,
-            failure: self.scanner.failure(),
-        })
     }
 }

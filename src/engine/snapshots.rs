@@ -1,19 +1,15 @@
-//! Freezing snapshots, and everything that is asked of them.
+//! Everything that is asked of a snapshot once it is frozen.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Engine, ScanProgress};
-use crate::error::{Error, Result, check_name};
+use super::Engine;
+use crate::error::{Error, Result};
 use crate::gate::{self, Caller};
-use crate::snapshot::{
-    self, Audit, AuditOptions, Column, Context, Diff, FreezeOptions, Manifest, Member, Membership, Plan, Summary,
-    Verification,
-};
-use crate::store::{SnapshotRow, SnapshotState, Split, View, tables};
+use crate::snapshot::{self, Audit, AuditOptions, Column, Diff, Manifest, Member, Membership, Summary, Verification};
+use crate::store::{Part, SnapshotRow, Split, View, tables};
 
 /// Ids can repeat. The member at the top is a kept one, if any is.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -25,59 +21,23 @@ pub struct MemberAnswer {
 }
 
 impl Engine {
-    /// Returns the manifest of a snapshot that is `READY`, or `BLOCKED` with reasons.
-    pub fn freeze(&self, caller: &Caller, name: &str, options: &FreezeOptions) -> Result<Manifest> {
-        check_name("snapshot", name)?;
-        let _turn = self.freezing.lock();
-        Plan::new(&self.view()?, self.policy(), options)?;
-        self.wait_for_scan(Duration::from_secs(options.scan_timeout.unwrap_or(3600).into()))?;
-
-        let view = self.view()?;
-        let mut manifest = Manifest::begin(&view, name, self.policy(), Plan::new(&view, self.policy(), options)?)?;
-        let (begun, documents) = (manifest.clone(), view.head.documents);
-        let row = self.writer.change(move |view| snapshot::begin(view, &begun, documents))?;
-        manifest.reasons.extend(self.scan_progress(&view).map(|ScanProgress { scanned, total, failure }| match failure {
-            Some(cause) => format!("The scan for a new evaluation set failed: {cause}. Remove the cause, and freeze again."),
-            None => format!("The scan for a new evaluation set timed out at {scanned} of {total} documents. Run `dedupd eval wait`, and freeze again."),
-        }));
-        let (fence, lowest) = (view.head.fence, self.policy().benchmark_fence);
-        manifest.reasons.extend((fence < lowest).then(|| {
-            format!(
-                "The fence is {fence}, under the policy's benchmarkFence of {lowest}. Add the missing evaluation sets."
-            )
-        }));
-
-        let id = row.id;
-        let save = |rows: Vec<_>| {
-            self.writer.change(move |view| {
-                rows.iter().for_each(|(doc, row)| view.put::<tables::Relatives>(&(id, *doc), row));
-                Ok(())
-            })
-        };
-        let built =
-            manifest.reasons.is_empty().then(|| snapshot::build(self.context(&view), &mut manifest, save)).transpose();
-        let (built, failure) = built.map_or_else(|error| (None, Some(error)), |built| (built, None));
-        manifest.reasons.extend(failure.as_ref().map(|error| format!("The freeze failed: {error}.")));
-        let entry = (caller.name.clone(), "snapshot freeze", name.to_owned());
-        let published = self.writer.change(move |view| {
-            let manifest = snapshot::publish(view, &row, manifest, built)?;
-            gate::log(view, entry, manifest.reasons.first().cloned());
-            Ok(manifest)
-        });
-        let manifest = failure.map_or(published, Err)?;
-        if options.activate && manifest.state == SnapshotState::Ready {
-            self.activate(caller, name)?;
-        }
-        Ok(manifest)
-    }
-
     pub fn snapshots(&self) -> Result<Vec<Summary>> {
         snapshot::list(&self.view()?)
     }
 
+    /// The manifest, with what has been reviewed and deleted since the freeze.
     pub fn manifest(&self, name: &str) -> Result<Manifest> {
         let view = self.view()?;
-        snapshot::manifest(&view, &snapshot::find(&view, name)?)
+        let mut manifest = snapshot::manifest(&view, &snapshot::find(&view, name)?)?;
+        manifest.metrics.review_agreement_rate =
+            self.rates_of(&manifest.policy_digest)?.and_then(|rates| rates.agreement_rate);
+        if view.head.deleted > 0 && manifest.members_digest.is_some() {
+            let (_, membership) = self.membership(&view, name)?;
+            let deleted =
+                Split::ALL.map(|split| (split, membership.of(Part::Kept(split)).intersection_len(&view.deleted)));
+            manifest.deleted = deleted.into_iter().filter(|&(_, documents)| documents > 0).collect();
+        }
+        Ok(manifest)
     }
 
     /// Hands over every candidate of a snapshot, in order of arrival.
@@ -109,7 +69,8 @@ impl Engine {
     pub fn verify(&self, name: &str, export: Option<[u8; 32]>) -> Result<Verification> {
         let view = self.view()?;
         self.membership(&view, name)?;
-        snapshot::verify(self.context(&view), &*self.core.matcher(&view)?, name, export)
+        let core = &self.crew.core;
+        snapshot::verify(core.context(&view, &*core.sketcher(&view)?), &*core.matcher(&view)?, name, export)
     }
 
     /// The columns of an export. Denied unless the snapshot may be exported.
@@ -129,15 +90,31 @@ impl Engine {
     ) -> Result<()> {
         let view = self.view()?;
         let row = snapshot::require_usable(&view, name)?;
-        snapshot::records(self.context(&view), (row.id, &self.membership(&view, name)?.1), split, with_cluster, each)?;
+        let core = &self.crew.core;
+        let sketcher = core.sketcher_as_is(&view)?;
+        snapshot::records(
+            core.context(&view, &sketcher),
+            (row.id, &self.membership(&view, name)?.1),
+            split,
+            with_cluster,
+            each,
+        )?;
         fail::fail_point!("mid-export");
         snapshot::require_usable(&self.view()?, name).map(drop)
     }
 
     /// The gate's last word on an export, given the SHA-256 of its manifest, which `verify` can later ask about.
-    pub fn finish_export(&self, caller: &Caller, name: &str, manifest: [u8; 32]) -> Result<()> {
+    /// `deleted` is how many deleted documents that manifest counts.
+    pub fn finish_export(&self, caller: &Caller, name: &str, manifest: [u8; 32], deleted: u64) -> Result<()> {
         self.decide(caller, "snapshot export", name, move |view, name| {
             let row = snapshot::require_usable(view, name)?;
+            if view.head.deleted > 0
+                && Membership::load(view, row.id)?.kept().intersection_len(&view.deleted) != deleted
+            {
+                return Err(Error::Denied(format!(
+                    "a document of '{name}' was deleted during the export; export it again"
+                )));
+            }
             view.put::<tables::Exports>(&(row.id, manifest), &());
             Ok(())
         })
@@ -163,21 +140,11 @@ impl Engine {
     }
 
     pub fn audit(&self, options: &AuditOptions) -> Result<Audit> {
-        snapshot::audit(self.context(&self.view()?), options)
+        let (view, core) = (self.view()?, &self.crew.core);
+        snapshot::audit(core.context(&view, &*core.sketcher(&view)?), options)
     }
 
-    fn context<'a>(&'a self, view: &'a View<'a>) -> Context<'a> {
-        let core = &*self.core;
-        Context {
-            view,
-            policy: &core.policy,
-            sketcher: &core.sketcher,
-            scratch: core.store.scratch(),
-            memory: core.memory,
-        }
-    }
-
-    fn membership(&self, view: &View, name: &str) -> Result<(SnapshotRow, Arc<Membership>)> {
+    pub(super) fn membership(&self, view: &View, name: &str) -> Result<(SnapshotRow, Arc<Membership>)> {
         const CACHED: usize = 4;
         let (row, mut cache) = (snapshot::find(view, name)?, self.memberships.lock());
         if let Some((_, membership)) = cache.iter().find(|(id, _)| *id == row.id) {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::pool::Promise;
 use super::*;
 use crate::gate::Caller;
-use crate::ids::DocId;
+use crate::ids::{Commit, DocId, Fence, IndexId};
 use crate::input::Chunk;
 use crate::snapshot::FreezeOptions;
-use crate::store::{PackedText, Part, Relative, Split, Withholding};
+use crate::store::{DocumentRow, Packed, Part, Relative, Split, Withholding, tables};
 
 const SNAPSHOT: SnapshotId = SnapshotId(0);
 
@@ -47,6 +47,11 @@ fn point(view: &mut View, doc: u32, keeper: Option<u32>) {
     view.put::<tables::Relatives>(&(SNAPSHOT, DocId(doc)), &Relative { duplicate_of: keeper.map(DocId), ..row });
 }
 
+fn replace_text(view: &mut View, doc: DocId) {
+    let row = DocumentRow { text: Some(view.append(&Packed::text("other"))), ..view.document(doc).unwrap() };
+    view.put::<tables::Documents>(&doc, &row);
+}
+
 fn edit_manifest(view: &mut View, field: &str) {
     let mut manifest = view.require::<tables::Manifests>(&SNAPSHOT).unwrap();
     manifest[field] = "sha256:00".into();
@@ -78,8 +83,8 @@ fn verify_fails_on_each_kind_of_tampering() {
             },
             "policy would keep another",
         ),
-        (|view| view.put::<tables::Texts>(&DocId(2), &PackedText::new("other")), "not the one that was indexed"),
-        (|view| edit_manifest(view, "policyDigest"), "not the store's"),
+        (|view| replace_text(view, DocId(2)), "not the one that was indexed"),
+        (|view| edit_manifest(view, "policyDigest"), "not the one that it was frozen under"),
         (|view| edit_manifest(view, "candidatesDigest"), "candidates do not match"),
     ];
     for (tamper, fault) in tamperings {
@@ -93,7 +98,7 @@ fn verify_fails_on_each_kind_of_tampering() {
             tamper(view);
             Ok(())
         };
-        engine.writer.change(change).unwrap();
+        engine.crew.writer.change(change).unwrap();
         let faults = engine.verify("s", None).unwrap().faults;
         assert!(faults.iter().any(|found| found.contains(fault)), "{fault}: {faults:?}");
     }
@@ -104,16 +109,15 @@ fn a_scan_result_for_another_fence_policy_or_stretch_is_refused() {
     let (engine, _folder) = engine_with(&[text(0), text(1)]);
     add_set(&engine, 7);
     add_set(&engine, 1);
-    let (policy, docs) = (engine.policy().digest(), DocId(0)..DocId(2));
-    let current =
-        scanner::ScanResult { fence: Fence(2), policy: policy.clone(), docs: docs.clone(), found: Vec::new() };
+    let (index, docs) = (engine.view().unwrap().head.index.born, DocId(0)..DocId(2));
+    let current = scanner::ScanResult { fence: Fence(2), index, docs: docs.clone(), found: Vec::new() };
     let replay = |result| {
         let mut view = engine.view().unwrap();
         view.head.scan = Some(docs.clone());
-        (scanner::record(&mut view, &policy, result).is_ok(), view.head.scan.is_none())
+        (scanner::record(&mut view, result).is_ok(), view.head.scan.is_none())
     };
     assert_eq!(replay(scanner::ScanResult { fence: Fence(1), ..current.clone() }), (false, false));
-    assert_eq!(replay(scanner::ScanResult { policy: "sha256:00".into(), ..current.clone() }), (false, false));
+    assert_eq!(replay(scanner::ScanResult { index: Commit(99), ..current.clone() }), (false, false));
     assert_eq!(replay(scanner::ScanResult { docs: DocId(1)..DocId(2), ..current.clone() }), (false, false));
     assert_eq!(replay(current), (true, true));
 }
@@ -123,9 +127,42 @@ fn a_record_prepared_before_a_set_was_added_is_scanned_again() {
     // The second is a copy of a stored text, which is not carried along.
     for stored in [vec![], vec![text(0), text(1)]] {
         let ((engine, _folder), job) = (engine_with(&stored), Job::new(Mode::Ingest));
-        let prepared = prepare::prepare_chunk(&engine.core, &job, &chunk(&[text(1)]));
+        let prepared = prepare::prepare_chunk(&engine.crew.core, &job, &chunk(&[text(1)]));
         add_set(&engine, 1);
-        let outcome = engine.writer.ingest(job.into(), Promise::kept(prepared), None).wait().unwrap();
+        let outcome = engine.crew.writer.ingest(job.into(), Promise::kept(prepared), None).wait().unwrap();
         assert!(matches!(&outcome.replies[0], Reply::Verdict(verdict) if verdict.matches[0].via.is_none()));
+    }
+}
+
+#[test]
+fn the_doctor_finds_each_broken_invariant_and_a_repair_mends_it() {
+    const INDEX: IndexId = IndexId(0);
+    type Break = fn(&mut View);
+    // Document 1 is a near duplicate of 0, and 3 is a member of the set.
+    let breaks: [(Break, &str); 9] = [
+        (|view| view.delete::<tables::Keys>(&view.document(DocId(2)).unwrap().document.key), "not found by its key"),
+        (|view| view.delete::<tables::Placements>(&(INDEX, DocId(2))), "lacks a row"),
+        (|view| view.clear::<tables::Canonical>(&INDEX), "lacks a row"),
+        (|view| view.delete::<tables::Outlines>(&(INDEX, DocId(2), 0)), "missing from its buckets"),
+        (|view| view.clear::<tables::BucketLog>(&()), "missing from its buckets"),
+        (|view| view.delete::<tables::Parents>(&(INDEX, DocId(1))), "in different clusters"),
+        (|view| view.delete::<tables::Parents>(&(INDEX, DocId(3))), "not tainted"),
+        (|view| view.head.index.clusters += 1, "count of clusters"),
+        (|view| replace_text(view, DocId(2)), "indexed under another hash"),
+    ];
+    for (damage, fault) in breaks {
+        let (engine, folder) = engine_with(&[text(0), text(0) + "more", text(1), text(2)]);
+        add_set(&engine, 2);
+        assert_eq!(engine.doctor().unwrap().faults, [""; 0]);
+        engine.crew.writer.change(move |view| Ok::<_, crate::Error>(()).inspect(|()| damage(view))).unwrap();
+        drop(engine);
+        let faults = Engine::try_open(folder.path(), Access::Read, &Config::default())
+            .unwrap()
+            .unwrap()
+            .doctor()
+            .unwrap()
+            .faults;
+        assert!(faults.iter().any(|found| found.contains(fault)), "{fault}: {faults:?}");
+        assert_eq!(Engine::try_repair(folder.path(), &Config::default()).unwrap().unwrap().faults, [""; 0], "{fault}");
     }
 }

@@ -3,18 +3,19 @@
 //! After a failed commit it refuses every change: what is on disk is then known only to a restart.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 
 use super::admit::Admission;
-use super::documents::Job;
+use super::documents::{Job, Mode};
 use super::pool::{Promise, QUEUE, Reservation, promise};
 use super::prepare::Prepared;
 use super::verdict::Outcome;
 use super::{Core, Threads};
 use crate::error::{Error, Result};
+use crate::ids::Commit;
 use crate::index::Linker;
 use crate::store::{Access, View};
 
@@ -24,7 +25,10 @@ const GROUP_RECORDS: u64 = 8192;
 const GROUP_PATIENCE: Duration = Duration::from_millis(4);
 
 #[derive(Clone)]
-pub struct Writer(Sender<Task>);
+pub struct Writer {
+    tasks: Sender<Task>,
+    failure: Arc<OnceLock<String>>,
+}
 
 enum Task {
     Ingest(Ingest),
@@ -40,17 +44,22 @@ struct Ingest {
 
 struct State<'a> {
     core: &'a Core,
-    linker: Linker<'a>,
-    failure: Option<String>,
+    /// With the birth of its index, and the number of deleted documents, that it is good for.
+    linker: Option<((Commit, u32), Linker)>,
+    failure: &'a OnceLock<String>,
 }
 
 impl Writer {
     pub fn start(core: &Arc<Core>, threads: &mut Threads) -> Result<Self> {
-        let ((tasks, queue), core) = (bounded(QUEUE), core.clone());
-        threads.spawn("writer", move || {
-            State { core: &core, linker: Linker::new(&core.sketcher, core.memory), failure: None }.run(&queue)
-        })?;
-        Ok(Self(tasks))
+        let ((tasks, queue), core, failure) = (bounded(QUEUE), core.clone(), Arc::<OnceLock<_>>::default());
+        let writer = Self { tasks, failure: failure.clone() };
+        threads.spawn("writer", move || State { core: &core, linker: None, failure: &failure }.run(&queue))?;
+        Ok(writer)
+    }
+
+    /// Why it takes no more changes, if it does not.
+    pub fn failure(&self) -> Option<String> {
+        self.failure.get().map(|cause| Error::WriterFailed(cause.clone()).to_string())
     }
 
     pub fn ingest(
@@ -60,17 +69,17 @@ impl Writer {
         room: impl Into<Option<Reservation>>,
     ) -> Promise<Outcome> {
         let (reply, promise) = promise();
-        let _ = self.0.send(Task::Ingest(Ingest { job, prepared, reply, room: room.into() }));
+        let _ = self.tasks.send(Task::Ingest(Ingest { job, prepared, reply, room: room.into() }));
         promise
     }
 
     /// Commits what `change` does to the latest state, unless it fails.
     pub fn change<T: Send + 'static>(&self, change: impl FnOnce(&mut View) -> Result<T> + Send + 'static) -> Result<T> {
         let (reply, promise) = promise();
-        let _ = self.0.send(Task::Change(Box::new(move |state| {
+        let _ = self.tasks.send(Task::Change(Box::new(move |state| {
             let result = state.begin().and_then(|mut view| {
                 // It may change clusters behind the cache.
-                state.linker.forget_changes();
+                state.linker.iter_mut().for_each(|(_, linker)| linker.forget_changes());
                 let value = change(&mut view)?;
                 state.guard(|state| state.core.store.commit(view)).map(|()| value)
             });
@@ -85,11 +94,14 @@ impl<'a> State<'a> {
         let mut next = None;
         while let Some(task) = next.take().or_else(|| queue.recv().ok()) {
             // Those who are queued must get an answer even after a panic.
-            let done = catch_unwind(AssertUnwindSafe(|| match task {
-                Task::Change(change) => change(self),
-                Task::Ingest(first) => next = self.ingest_group(first, queue),
+            let done = catch_unwind(AssertUnwindSafe(|| {
+                match task {
+                    Task::Change(change) => change(self),
+                    Task::Ingest(first) => next = self.ingest_group(first, queue),
+                }
+                if self.failure.get().is_none() { self.core.store.spill_buckets_if_full() } else { Ok(()) }
             }));
-            let _ = self.guard(|_| done.map_err(|_| Error::Crashed));
+            let _ = self.guard(|_| done.unwrap_or(Err(Error::Crashed)));
         }
         if let Err(error) = self.begin().map_or(Ok(()), |_| self.core.store.settle()) {
             tracing::warn!(%error, "the next start will replay the log");
@@ -97,7 +109,7 @@ impl<'a> State<'a> {
     }
 
     fn begin(&self) -> Result<View<'a>> {
-        match &self.failure {
+        match self.failure.get() {
             Some(cause) => Err(Error::WriterFailed(cause.clone())),
             None if self.core.store.access() == Access::Read => {
                 Err(Error::Conflict("the store is open for reading only".into()))
@@ -110,14 +122,16 @@ impl<'a> State<'a> {
     fn guard<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         step(self).inspect_err(|error| {
             tracing::error!(%error, "the writer has stopped");
-            self.failure = Some(error.to_string());
+            self.failure.get_or_init(|| error.to_string());
         })
     }
 
     /// Commits `first` and the chunks that are ready behind it. Returns the task that ended the group.
     fn ingest_group(&mut self, first: Ingest, queue: &Receiver<Task>) -> Option<Task> {
         let core = self.core;
-        let (matcher, mut view) = match self.begin().and_then(|view| Ok((core.matcher(&view)?, view))) {
+        let begin =
+            |view| core.disk()?.require_room().and_then(|()| Ok((core.matcher(&view)?, core.sketcher(&view)?, view)));
+        let (matcher, sketcher, mut view) = match self.begin().and_then(begin) {
             Ok(begun) => begun,
             Err(error) => {
                 let _ = first.reply.send(Err(error));
@@ -126,9 +140,11 @@ impl<'a> State<'a> {
         };
         let (mut group, mut next) = (Group::default(), None);
         let committed = self.guard(|state| {
-            state.linker.clusters.trim();
-            let mut admission =
-                Admission { view: &mut view, linker: &mut state.linker, matcher: &matcher, policy: &core.policy };
+            let good_for = (view.head.index.born, view.head.deleted);
+            state.linker.take_if(|(made_for, _)| *made_for != good_for);
+            let (_, linker) = state.linker.get_or_insert_with(|| (good_for, Linker::new(sketcher, core.memory)));
+            linker.clusters.trim();
+            let mut admission = Admission { view: &mut view, linker, matcher: &matcher };
             group.add(first, &mut admission)?;
             while !group.is_full() && next.is_none() {
                 match queue.try_recv() {
@@ -142,13 +158,10 @@ impl<'a> State<'a> {
             core.store.commit(view)
         });
         for (reply, outcome) in group.replies {
+            committed.iter().for_each(|()| core.meter.count(Mode::Ingest, outcome.tally));
             let _ = reply.send(
                 committed.as_ref().map_or_else(|error| Err(Error::WriterFailed(error.to_string())), |()| Ok(outcome)),
             );
-        }
-        drop(group.room);
-        if committed.is_ok() {
-            let _ = self.guard(|_| core.store.spill_buckets_if_full());
         }
         next
     }

@@ -11,9 +11,9 @@ use super::draft::own_tokens;
 use super::grams::GramTable;
 use super::{GRAM, SHORT_ANCHOR, active_sets};
 use crate::error::{Error, Result};
-use crate::ids::{Fence, SetId, prefix};
-use crate::record::Envelope;
-use crate::store::{EvalSet, Finding, MatchKind, MemberPrint, Probe, Rule, View, tables};
+use crate::ids::{DocId, Fence, SetId, prefix};
+
+use crate::store::{DocumentRow, EvalSet, Finding, MatchKind, MemberPrint, Probe, Rule, View, tables};
 use crate::text::{self, Analysed, Locator};
 
 /// A document is "an edited member and little else" when matched parts are this share of its text.
@@ -73,7 +73,8 @@ impl Matcher {
         for (id, set) in active_sets(view)? {
             if set.normalizer != text::digest() {
                 let what = format!("evaluation set '{}'", set.name);
-                return Err(Error::NormaliserChanged { what, stored: set.normalizer, running: text::digest() });
+                let advice = "its text is not kept, so give it to `dedupd eval add` again";
+                return Err(Error::NormaliserChanged { what, stored: set.normalizer, running: text::digest(), advice });
             }
             let mut names = Vec::new();
             for row in view.scan::<tables::Fingerprints>(&id) {
@@ -131,8 +132,13 @@ impl Matcher {
     }
 
     /// Scans a record whose analysis is no longer at hand.
-    pub fn rescan(&self, text: &str, envelope: &Envelope) -> Result<Scanned> {
-        Ok(self.scan(text, &Analysed::new(text, &envelope.strings(text).map_err(Error::Corrupt)?)))
+    pub fn rescan(&self, view: &View, doc: DocId, row: &DocumentRow) -> Result<Scanned> {
+        if row.tombstone.is_some() {
+            return Ok(Scanned::default());
+        }
+        let text = view.text(row)?;
+        let strings = view.envelope(doc, row)?.strings(&text).map_err(Error::Corrupt)?;
+        Ok(self.scan(&text, &Analysed::new(&text, &strings)))
     }
 
     /// Every member that the document holds, in any of its strings. `text` is what was analysed.

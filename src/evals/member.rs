@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use crate::record::{Fields, Json, Refusal, leaves, parse_line, reduce_html};
+use crate::record::{Fields, Json, Refusal, leaves, parse_record, reduce_html};
 
 /// The fields of a benchmark's records, for those whose names are not the usual ones.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args, IntoParams)]
@@ -51,7 +51,7 @@ const ANSWERS: &[&str] = &[
 
 impl Member {
     pub fn parse(line: &[u8], named: &MemberFields) -> Result<Self, Refusal> {
-        let (_, fields) = parse_line(line)?;
+        let (_, fields) = parse_record(line)?;
         match if named.question_field.is_empty() { reduce_html(&fields)? } else { None } {
             Some(reduced) => Self::read(&Fields::parse(&reduced)?, named),
             None => Self::read(&fields, named),

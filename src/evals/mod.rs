@@ -15,9 +15,9 @@ mod spread;
 pub use draft::{Draft, Prints, Protection, protection};
 pub use matcher::{Matcher, Scanned};
 pub use member::MemberFields;
-pub use provenance::{doubt, names_a_member, parents, settle};
+pub use provenance::{children, doubt, names_a_member, parents, settle};
 pub use registry::{SetOptions, active_sets, add, approve, current_version, retire, set_label};
-pub use spread::{contaminate, overlaps};
+pub use spread::{contaminate, overlaps, taint_again};
 
 /// Tokens in a gram of the `overlap` rule.
 const GRAM: usize = 5;

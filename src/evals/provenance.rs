@@ -1,6 +1,6 @@
 //! Lineage, and whose provenance is unknown.
 //!
-//! A document is in doubt if it names a parent that is missing, is synthetic and names none, or
+//! A document is in doubt if it names a parent that is missing or deleted, is synthetic and names none, or
 //! descends from one that is in doubt. A parent that arrives late can lift the doubt.
 
 use hashbrown::HashSet;
@@ -75,8 +75,10 @@ fn own_doubt(view: &View, document: &Document) -> Result<Option<String>> {
     }
     for reference in &document.derived_from {
         // Translations often keep their original's id, and must not vouch for each other.
-        let is_sibling = |(_, namesake): &(DocId, DocumentRow)| namesake.document.derived_from.contains(reference);
-        if members_named(view, reference)?.is_empty() && view.named(reference)?.iter().all(is_sibling) {
+        let vouches = |(_, namesake): &(DocId, DocumentRow)| {
+            namesake.tombstone.is_none() && !namesake.document.derived_from.contains(reference)
+        };
+        if members_named(view, reference)?.is_empty() && !view.named(reference)?.iter().any(vouches) {
             return Ok(Some(format!("its derivedFrom parent '{reference}' is missing")));
         }
     }

@@ -64,8 +64,8 @@ pub fn add(view: &mut View, name: &str, options: &SetOptions, prints: &Prints) -
     };
     let sets = view.all::<tables::Sets>()?;
     let earlier = || sets.iter().map(|(_, set)| set).filter(|set| set.name == name);
-    if let Some(same) =
-        earlier().find(|set| set.retired_at.is_none() && set.digest == prints.digest && set.rule == options.rule)
+    let is_active = |set: &EvalSet| set.retired_at.is_none() && set.normalizer == text::digest();
+    if let Some(same) = earlier().find(|set| is_active(set) && set.digest == prints.digest && set.rule == options.rule)
     {
         if same.access == SetAccess::Public && options.access == SetAccess::Hidden {
             let advice = "give --access public, or retire it and add it again to hide it";
@@ -77,6 +77,10 @@ pub fn add(view: &mut View, name: &str, options: &SetOptions, prints: &Prints) -
     advance_fence(view);
     view.head.scan = (view.head.documents > 0).then_some(DocId(0)..DocId(view.head.documents));
     view.head.note_if_scanned();
+    // Fingerprints from another normaliser match nothing, and this version takes their place.
+    for (id, set) in sets.iter().filter(|(_, set)| set.name == name && set.retired_at.is_none() && !is_active(set)) {
+        view.put::<tables::Sets>(id, &EvalSet { retired_at: Some(view.head.fence), ..set.clone() });
+    }
     let id = SetId(sets.len() as u32);
     let set = EvalSet {
         name: name.into(),

@@ -40,6 +40,21 @@ pub fn contaminate(
     }
 
     let touched = !work.is_empty();
+    spread(view, clusters, work).map(|()| touched)
+}
+
+/// Gives a new index the taints of all that stands for a member, and passes them on through its clusters.
+pub fn taint_again(view: &mut View) -> Result<()> {
+    let (mut clusters, mut work) = (Clusters::default(), Vec::new());
+    let whole = view.scan::<tables::Overlaps>(&()).filter(|row| !matches!(row, Ok((_, overlap)) if !overlap.whole));
+    let taint = |((via, set), overlap)| Taint { set, member: leading(&overlap).member, via };
+    for taint in whole.map(|row| row.map(taint)).collect::<Result<Vec<_>>>()? {
+        clusters.taint(view, taint)?.into_iter().for_each(|exposure| expose(&mut work, exposure));
+    }
+    spread(view, &mut clusters, work)
+}
+
+fn spread(view: &mut View, clusters: &mut Clusters, mut work: Vec<(DocId, SetId, Overlap)>) -> Result<()> {
     while let Some((target, set, found)) = work.pop() {
         let known = view.get::<tables::Overlaps>(&(target, set))?;
         let (is_new, mut overlap) = (known.is_none(), known.unwrap_or(Overlap { whole: false, findings: Vec::new() }));
@@ -65,7 +80,7 @@ pub fn contaminate(
             clusters.taint(view, taint)?.into_iter().for_each(|exposure| expose(&mut work, exposure));
         }
     }
-    Ok(touched)
+    Ok(())
 }
 
 /// A document derived from a member is taken for a translation or rewrite of it, so its copies leak too.

@@ -8,9 +8,10 @@ use crate::store::Split;
 
 pub fn card(manifest: &Manifest, columns: &Column) -> String {
     let Manifest { name, counts, policy, builder, benchmark_fence, .. } = manifest;
-    let splits = Split::ALL
-        .into_iter()
-        .filter_map(|split| Some((split, counts.splits.get(&split).filter(|counts| counts.rows > 0)?)));
+    let deleted = |split| manifest.deleted.get(&split).copied().unwrap_or(0);
+    let splits = Split::ALL.into_iter().filter_map(|split| {
+        Some((split, counts.splits.get(&split).filter(|counts| counts.documents > deleted(split))?))
+    });
     let files: Vec<_> =
         splits.clone().map(|(split, _)| json!({"split": split, "path": format!("data/{split}-*")})).collect();
     let table: String = splits
@@ -23,6 +24,13 @@ pub fn card(manifest: &Manifest, columns: &Column) -> String {
             sets.iter().map(set_label).collect::<Vec<_>>().join(", ")
         ),
     };
+    let caveats = [
+        manifest.shadow.then(|| " Its policy was on trial, so it is for trial runs alone.".into()),
+        Some(manifest.deleted_documents()).filter(|&count| count > 0).map(|count| {
+            format!(" {count} of the documents counted below were deleted after the freeze, and are left out.")
+        }),
+    ];
+    let checked = checked + &caveats.into_iter().flatten().collect::<String>();
     format!(
         "---\nconfigs: {configs}\ndataset_info: {info}\n---\n\n# {name}\n\n\
          A snapshot made by {builder} under policy `{policy}`. No cluster of duplicates is in two splits.\n{checked}\n\n\

@@ -9,8 +9,9 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::MANIFEST;
-use super::shard::Hashed;
+use super::shard::describe;
 use crate::error::{Error, IoContext, Result};
+use crate::files::Hashed;
 use crate::snapshot::Manifest;
 
 pub struct CheckedExport {
@@ -36,7 +37,7 @@ pub fn check(folder: &Path) -> Result<CheckedExport> {
                 File::open(entry.path())
                     .and_then(|mut file| io::copy(&mut file, &mut hashed))
                     .at(entry.path().display())?;
-                faults.extend((hashed.describe(name.clone()) != *expected).then(|| format!("{name} has changed")));
+                faults.extend((describe(hashed, name.clone()) != *expected).then(|| format!("{name} has changed")));
             }
             None => faults.extend(name.starts_with("data/").then(|| format!("{name} is not in the manifest"))),
         }

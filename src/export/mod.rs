@@ -19,6 +19,7 @@ pub use check::{CheckedExport, check};
 
 use self::shard::Shard;
 use crate::error::{Error, IoContext, Result};
+use crate::files::sync_folder;
 use crate::snapshot::{Column, ExportedFile, Manifest};
 use crate::store::Split;
 
@@ -127,6 +128,12 @@ impl Export {
         Ok(())
     }
 
+    /// Adds a file of the caller's own, which the manifest will list.
+    pub fn attach(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.files.push(self.write_file(name, bytes)?);
+        Ok(())
+    }
+
     /// Writes the card and the manifest, and returns the manifest's SHA-256 in hex.
     pub fn describe(&mut self, manifest: &mut Manifest) -> Result<String> {
         let card = self.write_file("README.md", card::card(manifest, &self.columns).as_bytes())?;
@@ -144,9 +151,9 @@ impl Export {
     /// Moves the folder into place. A rename replaces an empty folder, and fails on any other.
     pub fn publish(mut self) -> Result<()> {
         let (draft, out) = (self.draft.path(), &self.options.out);
-        let sync = |folder: &Path| File::open(folder)?.sync_all();
-        sync(&draft.join("data")).and_then(|()| sync(draft)).and_then(|()| fs::rename(draft, out)).at(out.display())?;
+        sync_folder(&draft.join("data")).and_then(|()| sync_folder(draft))?;
+        fs::rename(draft, out).at(out.display())?;
         self.draft.disable_cleanup(true);
-        sync(out.parent().unwrap_or(out)).at(out.display())
+        sync_folder(out.parent().unwrap_or(out))
     }
 }

@@ -8,10 +8,10 @@ use arrow_json::reader::{Decoder, ReaderBuilder};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
-use sha2::{Digest, Sha256};
 
 use super::ExportFormat;
 use super::columns::{arrow_schema, conform, has_json};
+use crate::files::Hashed;
 use crate::snapshot::{Column, ExportedFile};
 
 /// JSON in one Arrow batch, and in one row group.
@@ -80,7 +80,7 @@ impl Shard {
             Encoder::Lines(encoder) => encoder.finish()?,
             Encoder::Parquet(mut table) => table.end_batch().and_then(|()| Ok(table.file.into_inner()?))?,
         };
-        hashed.inner.sync_all().map(|()| hashed.describe(self.path))
+        hashed.inner.sync_all().map(|()| describe(hashed, self.path))
     }
 }
 
@@ -104,32 +104,6 @@ impl Table {
     }
 }
 
-/// Counts and hashes what passes through it.
-pub struct Hashed<W> {
-    inner: W,
-    digest: Sha256,
-    bytes: u64,
-}
-
-impl<W> Hashed<W> {
-    pub fn new(inner: W) -> Self {
-        Self { inner, digest: Sha256::new(), bytes: 0 }
-    }
-
-    pub fn describe(self, path: String) -> ExportedFile {
-        ExportedFile { path, sha256: hex::encode(self.digest.finalize()), bytes: self.bytes }
-    }
-}
-
-impl<W: Write> Write for Hashed<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let length = self.inner.write(bytes)?;
-        self.digest.update(&bytes[..length]);
-        self.bytes += length as u64;
-        Ok(length)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner.flush()
-    }
+pub fn describe<W>(file: Hashed<W>, path: String) -> ExportedFile {
+    ExportedFile { path, bytes: file.bytes, sha256: file.sha256() }
 }

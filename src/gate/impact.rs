@@ -6,11 +6,11 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::models::leaks;
+use super::models::{leaks, trained_on};
 use crate::error::Result;
 use crate::evals::{self, Protection};
 use crate::index::Clusters;
-use crate::snapshot::Membership;
+use crate::snapshot::{Membership, unscanned_deleted};
 use crate::store::{EvalSet, MatchKind, SnapshotState, View, tables};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -32,6 +32,8 @@ pub struct Impact {
     pub snapshots: Vec<AffectedSnapshot>,
     /// Their scores on this set are void.
     pub models: Vec<String>,
+    /// Trained on documents that were deleted before the set was added, so nobody can say.
+    pub unknown_models: Vec<String>,
     pub next_steps: Vec<String>,
 }
 
@@ -60,7 +62,7 @@ pub enum Timing {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct AffectedSnapshot {
     pub name: String,
-    /// Contaminated documents that it keeps.
+    /// How many of the documents it keeps.
     pub documents: u64,
 }
 
@@ -98,15 +100,17 @@ pub fn impact(view: &View, name: &str, most_leaks: usize) -> Result<Impact> {
         }));
     }
 
-    let mut snapshots = Vec::new();
+    let (mut snapshots, mut unscanned) = (Vec::new(), Vec::new());
     for (name, row) in view.all::<tables::Snapshots>()?.into_iter().filter(|(_, row)| row.state == SnapshotState::Ready)
     {
-        let documents = leaks(view, (&row, &Membership::load(view, row.id)?), set, &docs)?;
+        let membership = Membership::load(view, row.id)?;
+        unscanned.extend(unscanned_deleted(view, &membership, eval.fence_sequence)?.then(|| name.clone()));
+        let documents = leaks(view, (&row, &membership), set, &docs)?;
         snapshots.extend((documents > 0).then_some(AffectedSnapshot { name, documents }));
     }
-    let mut models = view.all::<tables::Models>()?;
-    models.retain(|(_, model)| snapshots.iter().any(|snapshot| model.snapshots.contains(&snapshot.name)));
-
+    let models = trained_on(view, &Vec::from_iter(snapshots.iter().map(|snapshot| &snapshot.name)))?;
+    let mut unknown_models = trained_on(view, &Vec::from_iter(&unscanned))?;
+    unknown_models.retain(|model| !models.contains(model));
     let mut impact = Impact {
         complete: eval.fence_sequence <= view.head.scanned_fence && eval.retired_at.is_none(),
         eval,
@@ -117,7 +121,8 @@ pub fn impact(view: &View, name: &str, most_leaks: usize) -> Result<Impact> {
         clusters: clusters.iter().map(ToString::to_string).collect(),
         leaks: listed,
         snapshots,
-        models: models.into_iter().map(|(name, _)| name).collect(),
+        models,
+        unknown_models,
         next_steps: Vec::new(),
     };
     for ((findable, id), number) in members.into_iter().zip(0..) {
@@ -141,7 +146,7 @@ impl Impact {
                 "The scan is unfinished, so there may be more. Wait for it with `dedupd eval wait`.",
             ),
             (
-                self.complete && !found,
+                self.complete && !found && self.unknown_models.is_empty(),
                 "Nothing leaked. Bring older snapshots up to the fence with `dedupd snapshot recertify NAME`.",
             ),
             (
@@ -151,6 +156,10 @@ impl Impact {
             (
                 !self.models.is_empty(),
                 "Withdraw these models' scores on this set. Only another holdout, or a model trained on a clean snapshot, gives a valid one.",
+            ),
+            (
+                !self.unknown_models.is_empty(),
+                "Some models were trained on documents that were deleted before this set was added. Their scores on it cannot be vouched for.",
             ),
             (
                 found,

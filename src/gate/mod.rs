@@ -8,9 +8,9 @@ mod models;
 mod permits;
 mod tokens;
 
-pub use impact::{Impact, impact};
-pub use models::{Model, NewModel, add_model, model};
-pub use permits::{PermitRequest, activate, check_permit, request_permit, rollback};
+pub use impact::{AffectedSnapshot, Impact, impact};
+pub use models::{Model, NewModel, add_model, model, trained_on};
+pub use permits::{PermitRequest, activate, check_permit, request_permit, rollback, void_grants};
 pub use tokens::{Caller, IssuedToken, NewToken, authenticate, create_token, revoke_token};
 
 use crate::error::{Error, Result};
@@ -38,7 +38,7 @@ pub fn decide<T>(view: &mut View, entry: Entry, decision: impl FnOnce(&mut View)
 /// Logs this commit's decision. It has a `reason` if it is a denial.
 pub fn log(view: &mut View, (who, action, subject): Entry, reason: Option<String>) {
     let (commit, fence, granted) = (view.head.commit, view.head.fence, reason.is_none());
-    tracing::debug!(%commit, who, action, granted, "gate decision");
+    tracing::info!(%commit, %fence, who, action, granted, "gate decision");
     view.put::<tables::Decisions>(
         &commit,
         &Decision { commit, at: crate::now(), who, action: action.into(), subject, granted, reason, fence },
@@ -46,7 +46,7 @@ pub fn log(view: &mut View, (who, action, subject): Entry, reason: Option<String
 }
 
 /// Hex digits from the operating system's generator.
-fn random_hex<const BYTES: usize>() -> Result<String> {
+pub fn random_hex<const BYTES: usize>() -> Result<String> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(|error| Error::Storage(format!("no random numbers: {error}")))?;
     Ok(hex::encode(bytes))

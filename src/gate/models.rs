@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::permits::{check_permit, find_permit, require_promotable};
 use crate::error::{Error, Result, check_name};
 use crate::ids::{DocId, SetId};
-use crate::snapshot::{Membership, find};
+use crate::snapshot::{Membership, find, unscanned_deleted};
 use crate::store::{ModelRow, PermitKind, SnapshotRow, View, tables};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, clap::Args)]
@@ -39,7 +39,7 @@ pub struct Model {
     pub snapshots: Vec<String>,
     /// Sets that overlap those snapshots. Its scores on them are void.
     pub frozen_evals: Vec<String>,
-    /// Sets whose scan is unfinished, or that were retired and are no longer looked for.
+    /// Sets whose scan is unfinished, that are retired, or that came after one of its documents was deleted.
     pub unknown_evals: Vec<String>,
 }
 
@@ -78,20 +78,23 @@ pub fn model(view: &View, name: &str) -> Result<Model> {
         let ((doc, set), _) = row?;
         overlapping.entry(set).or_default().insert(doc.0);
     }
-    let mut frozen = BTreeSet::new();
+    let (sets, mut frozen) = (view.all::<tables::Sets>()?, BTreeSet::new());
+    let unfinished =
+        sets.iter().filter(|(_, set)| set.retired_at.is_some() || set.fence_sequence > view.head.scanned_fence);
+    let mut unknown: BTreeSet<_> = unfinished.map(|(_, set)| set.name.clone()).collect();
     for name in &snapshots {
         let row = find(view, name)?;
         let membership = Membership::load(view, row.id)?;
+        for (_, set) in &sets {
+            unknown.extend(unscanned_deleted(view, &membership, set.fence_sequence)?.then(|| set.name.clone()));
+        }
         for (&set, docs) in &overlapping {
             if leaks(view, (&row, &membership), set, docs)? > 0 {
                 frozen.insert(view.require::<tables::Sets>(&set)?.name);
             }
         }
     }
-    let sets = view.all::<tables::Sets>()?.into_iter().map(|(_, set)| set);
-    let unknown =
-        sets.filter(|set| set.retired_at.is_some() || set.fence_sequence > view.head.scanned_fence).map(|set| set.name);
-    let unknown_evals = unknown.collect::<BTreeSet<_>>().difference(&frozen).cloned().collect();
+    let unknown_evals = unknown.difference(&frozen).cloned().collect();
     Ok(Model {
         name: name.into(),
         permit,
@@ -100,6 +103,13 @@ pub fn model(view: &View, name: &str) -> Result<Model> {
         frozen_evals: frozen.into_iter().collect(),
         unknown_evals,
     })
+}
+
+/// The models that were trained on any of these snapshots, descendants included.
+pub fn trained_on(view: &View, snapshots: &[&String]) -> Result<Vec<String>> {
+    let mut models = view.all::<tables::Models>()?;
+    models.retain(|(_, model)| snapshots.iter().any(|name| model.snapshots.contains(name)));
+    Ok(models.into_iter().map(|(name, _)| name).collect())
 }
 
 /// How many of `docs` the snapshot keeps. An approval excuses one only if it came before the freeze.

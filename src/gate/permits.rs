@@ -21,7 +21,10 @@ pub struct PermitRequest {
 
 pub fn activate(view: &mut View, name: &str) -> Result<()> {
     const REMEMBERED: usize = 32;
-    require_usable(view, name)?;
+    if require_usable(view, name)?.is_shadow {
+        let advice = "promote its policy, and freeze a new snapshot";
+        return Err(Error::Denied(format!("snapshot '{name}' is a shadow's, and can never be activated; {advice}")));
+    }
     let activations = &mut view.head.activations;
     activations.retain(|earlier| earlier != name);
     activations.push(name.into());
@@ -48,7 +51,7 @@ pub fn request_permit(view: &mut View, PermitRequest { run, kind }: PermitReques
     require_promotable(view, kind, &used)?;
     // A run outlasts the nightly activations, and goes on with the snapshot that it trains on.
     let snapshot = match (used.last(), view.head.activations.last()) {
-        (Some(own), _) if kind != PermitKind::Train && objection(view, own, &find(view, own)?)?.is_none() => {
+        (Some(own), Some(_)) if kind != PermitKind::Train && objection(view, own, &find(view, own)?)?.is_none() => {
             own.clone()
         }
         (_, Some(active)) => active.clone(),
@@ -86,6 +89,9 @@ pub(super) fn find_permit(view: &View, permit: &str) -> Result<Permit> {
 /// A permit from before a fence advance never works again, even if its snapshot is recertified.
 pub fn check_permit(view: &View, permit: &str) -> Result<Permit> {
     let permit = find_permit(view, permit)?;
+    if permit.commit < view.head.restored {
+        return Err(Error::Denied("the permit is from before the store was restored; request a new one".into()));
+    }
     require_usable(view, &permit.snapshot)?;
     require_promotable(view, permit.kind, &view.require::<tables::Runs>(&permit.run)?)?;
     if permit.fence < view.head.fence {
@@ -95,4 +101,13 @@ pub fn check_permit(view: &View, permit: &str) -> Result<Permit> {
         )));
     }
     Ok(permit)
+}
+
+/// A backup does not know what was revoked or registered after it, so nothing that it had granted stands.
+pub fn void_grants(view: &mut View) -> Result<()> {
+    view.head.restored = view.head.commit;
+    view.head.activations.clear();
+    view.clear::<tables::Tokens>(&());
+    view.head.history = random_hex::<8>()?;
+    Ok(())
 }

@@ -1,87 +1,68 @@
-//! Who is calling, whether their role allows the route, and whether there is room for them.
+//! Who is calling, and whether their role allows the route.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::extract::{MatchedPath, Request, State};
-use axum::http::{Method, header};
+use axum::extract::{Request, State};
+use axum::http::header;
 use axum::middleware::Next;
 use axum::response::Response;
-use http_body_util::BodyExt;
-use tokio::sync::Semaphore;
 use utoipa::openapi::OpenApi;
 
-use super::extract::blocking;
+use super::extract::{Route, blocking, operations, route_of};
 use super::problem::Problem;
 use crate::engine::Engine;
 use crate::gate::Caller;
 use crate::store::Role;
 
-/// A stream takes two of tokio's 512 blocking threads for as long as it lasts.
-const MAX_IN_FLIGHT: usize = 200;
-
-/// Set by a listener on the requests of the store's owner, who needs no token.
+/// Set by a listener on the requests of a local user who needs no token: the store's owner, or one who was given a role.
 #[derive(Clone)]
-pub struct Owner;
+pub struct Local(pub Caller);
 
 pub struct Guard {
     engine: Arc<Engine>,
-    roles: HashMap<(Method, String), Role>,
-    in_flight: Arc<Semaphore>,
+    roles: HashMap<Route, Role>,
 }
 
 impl Guard {
     /// Takes each route's role from the API's description, so that the two cannot differ.
     pub fn new(engine: Arc<Engine>, api: &OpenApi) -> Arc<Self> {
-        let mut roles = HashMap::new();
-        for (path, item) in &api.paths.paths {
-            for (method, operation) in
-                [(Method::GET, &item.get), (Method::POST, &item.post), (Method::DELETE, &item.delete)]
-            {
-                let security = serde_json::json!(operation.as_ref().map(|operation| &operation.security));
-                let role = serde_json::from_value(security[0]["token"][0].clone()).ok();
-                roles.extend(role.map(|role| ((method, path.clone()), role)));
-            }
-        }
-        Arc::new(Self { engine, roles, in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT)) })
+        let roles = operations(api).filter_map(|(route, operation)| {
+            Some((route, serde_json::from_value(serde_json::json!(operation.security)[0]["token"][0].clone()).ok()?))
+        });
+        Arc::new(Self { engine, roles: roles.collect() })
     }
 }
 
-pub async fn admit(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Result<Response, Problem> {
-    let bearer = request.headers().get(header::AUTHORIZATION).map(|value| {
-        match value.to_str().unwrap_or_default().split_once(' ') {
-            Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => secret.trim().to_owned(),
-            _ => String::new(),
-        }
-    });
-    let caller = match bearer {
-        Some(secret) => {
-            let engine = guard.engine.clone();
-            blocking(move || engine.authenticate(&secret))
-                .await?
-                .0
-                .ok_or_else(|| Problem::new(401, "the token is unknown or revoked"))?
-        }
-        None if request.extensions().get::<Owner>().is_some() => Caller::owner(),
-        None => {
-            return Err(Problem::new(401, "a bearer token is needed; an admin makes one with `dedupd token create`"));
-        }
+pub async fn holder_of(engine: Arc<Engine>, secret: String) -> Result<Caller, Problem> {
+    blocking(move || engine.authenticate(&secret))
+        .await?
+        .0
+        .ok_or_else(|| Problem::new(401, "the token is unknown or revoked"))
+}
+
+/// Whoever the request's token or connection says is calling, if either does.
+pub async fn identify(engine: &Arc<Engine>, parts: &axum::http::request::Parts) -> Result<Option<Caller>, Problem> {
+    let Some(value) = parts.headers.get(header::AUTHORIZATION) else {
+        return Ok(parts.extensions.get::<Local>().map(|Local(caller)| caller.clone()));
     };
-    if let Some(path) = request.extensions().get::<MatchedPath>() {
-        let route = (request.method().clone(), path.as_str().trim_end_matches("/{*more}").to_owned());
-        let needed = guard.roles.get(&route).copied().unwrap_or(Role::Admin);
-        if !caller.may(needed) {
-            return Err(Problem::new(
-                403,
-                format!("this needs the role {needed:?}, and the token has {:?}", caller.role).to_lowercase(),
-            ));
-        }
+    let bearer =
+        value.to_str().unwrap_or_default().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    holder_of(engine.clone(), bearer.unwrap_or_default().1.trim().into()).await.map(Some)
+}
+
+pub fn require(caller: &Caller, needed: Role) -> Result<(), Problem> {
+    let refusal = || format!("this needs the role {needed:?}, and the caller has {:?}", caller.role).to_lowercase();
+    if caller.may(needed) { Ok(()) } else { Err(Problem::new(403, refusal())) }
+}
+
+pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Problem> {
+    const STRANGER: &str = "a bearer token is needed, which an admin makes with `dedupd token create`; a local user can instead be given a role";
+    let (route, (mut parts, body)) = (route_of(&request), request.into_parts());
+    let caller = identify(&guard.engine, &parts).await?.ok_or_else(|| Problem::new(401, STRANGER))?;
+    if let Some(route) = route {
+        require(&caller, guard.roles.get(&route).copied().unwrap_or(Role::Admin))?;
     }
-    let busy = |_| Problem::new(429, format!("the limit of {MAX_IN_FLIGHT} requests in flight is reached; try again"));
-    let room = guard.in_flight.clone().try_acquire_owned().map_err(busy)?;
-    tracing::trace!(method = %request.method(), route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str), caller.name, "request");
-    request.extensions_mut().insert(caller);
-    // The body keeps the place until a streamed reply has ended.
-    Ok(next.run(request).await.map(|body| Body::new(body.map_err(move |error| (&room, error).1))))
+    parts.extensions.insert(caller);
+    Ok(next.run(Request::from_parts(parts, body)).await)
 }

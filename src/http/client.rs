@@ -17,11 +17,12 @@ use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tower::ServiceExt;
 
-use super::access::Owner;
+use super::access::Local;
 use super::problem::Problem;
-use super::server::with_socket_path;
+use super::server::with_short_path;
 use super::{stream, wire};
 use crate::engine::Engine;
+use crate::gate::Caller;
 use crate::input::{CHUNK_BYTES, Chunk};
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -29,7 +30,7 @@ type Result<T> = std::result::Result<T, Problem>;
 pub enum Endpoint {
     /// An engine in this process.
     Local(Router),
-    /// The daemon of this data directory.
+    /// The daemon behind this socket.
     Socket(PathBuf),
     /// `HOST:PORT`.
     Tcp(String),
@@ -40,9 +41,9 @@ impl Endpoint {
         Self::Local(super::router(Arc::new(engine)))
     }
 
-    /// The directory's daemon, if one is answering.
-    pub fn daemon(directory: &Path) -> Option<Self> {
-        with_socket_path(directory, |path| UnixStream::connect(path)).ok().map(|_| Self::Socket(directory.into()))
+    /// The daemon behind this socket, if one is answering.
+    pub fn daemon(socket: &Path) -> Option<Self> {
+        with_short_path(socket, |path| UnixStream::connect(path)).ok().map(|_| Self::Socket(socket.into()))
     }
 }
 
@@ -165,7 +166,8 @@ impl Client {
         Ok(())
     }
 
-    fn open(&self, request: Request) -> Result<impl BufRead + use<>> {
+    /// The body of a reply that reports success.
+    pub fn open(&self, request: Request) -> Result<impl BufRead + use<>> {
         let (head, body) = self
             .runtime
             .block_on(self.send(request))
@@ -189,11 +191,11 @@ impl Client {
         if let Some(token) = &self.token {
             request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()));
         }
-        let request = request.extension(Owner).body(body).map_err(io::Error::other)?;
+        let request = request.extension(Local(Caller::owner())).body(body).map_err(io::Error::other)?;
         match &self.endpoint {
             Endpoint::Local(router) => router.clone().oneshot(request).await.map_err(io::Error::other),
-            Endpoint::Socket(directory) => {
-                let stream = with_socket_path(directory, |path| UnixStream::connect(path))?;
+            Endpoint::Socket(socket) => {
+                let stream = with_short_path(socket, |path| UnixStream::connect(path))?;
                 stream.set_nonblocking(true)?;
                 exchange(tokio::net::UnixStream::from_std(stream)?, request).await
             }

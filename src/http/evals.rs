@@ -19,7 +19,7 @@ use super::problem::Answer;
 use super::snapshots::Names;
 use super::stream::reader;
 use super::wire::Framing;
-use crate::engine::{Engine, Registration, ScanProgress};
+use crate::engine::{Engine, Progress, Registration};
 use crate::error::Error;
 use crate::evals::{MemberFields, SetOptions};
 use crate::gate::{Caller, Impact};
@@ -78,7 +78,7 @@ async fn add(
     blocking(move || {
         let registration = engine.add_eval(&caller, &name, (options, fields), framing.chunks(&name, body))?;
         match engine.wait_for_scan(wait.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into())))? {
-            Some(ScanProgress { failure: Some(cause), .. }) => {
+            Some(Progress { failure: Some(cause), .. }) => {
                 Err(Error::Storage(format!("the set was added, but its scan failed: {cause}")))
             }
             _ => Ok(registration),
@@ -124,7 +124,7 @@ async fn retire(State(engine): Shared, caller: Extension<Caller>, Named([name]):
 }
 
 /// The scan's progress, or null once it has ended. Tries a failed scan again.
-#[utoipa::path(post, path = "/v1/scan", security(("token" = ["builder"])), params(Wait), responses((status = 200, body = Option<ScanProgress>)))]
-async fn scan(State(engine): Shared, Asked(Wait { wait }): Asked<Wait>) -> Answer<Option<ScanProgress>> {
+#[utoipa::path(post, path = "/v1/scan", security(("token" = ["builder"])), params(Wait), responses((status = 200, body = Option<Progress>)))]
+async fn scan(State(engine): Shared, Asked(Wait { wait }): Asked<Wait>) -> Answer<Option<Progress>> {
     blocking(move || engine.wait_for_scan(Duration::from_secs(wait.unwrap_or(0).into()))).await
 }

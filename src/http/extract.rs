@@ -1,10 +1,13 @@
 //! A request's parts as typed values, with every failure a [`Problem`].
 
 use axum::Json;
-use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Path, Request};
+use axum::http::Method;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
+use utoipa::openapi::OpenApi;
+use utoipa::openapi::path::Operation;
 
 use super::problem::{Answer, Problem};
 use crate::error::{Error, Result};
@@ -14,26 +17,41 @@ pub async fn blocking<T: Send + 'static>(call: impl FnOnce() -> Result<T> + Send
     Ok(Json(tokio::task::spawn_blocking(call).await.map_err(|_| Error::Crashed)??))
 }
 
+/// A method, and a path as the API's description spells it.
+pub type Route = (Method, String);
+
+pub fn route_of(request: &Request) -> Option<Route> {
+    let path = request.extensions().get::<MatchedPath>()?.as_str().trim_end_matches("/{*more}");
+    Some((request.method().clone(), path.into()))
+}
+
+pub fn operations(api: &OpenApi) -> impl Iterator<Item = (Route, &Operation)> {
+    api.paths.paths.iter().flat_map(|(path, item)| {
+        let methods = [(Method::GET, &item.get), (Method::POST, &item.post), (Method::DELETE, &item.delete)];
+        methods.into_iter().filter_map(move |(method, operation)| Some(((method, path.clone()), operation.as_ref()?)))
+    })
+}
+
+pub fn too_large(limit: usize) -> Problem {
+    Problem::new(413, format!("the body is larger than the limit of {} MiB", limit >> 20))
+}
+
 /// The whole body, unless it is longer than `limit`.
 pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
-    let too_large = || Problem::new(413, format!("the body is larger than the limit of {} MiB", limit >> 20));
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
     axum::body::to_bytes(body, limit).await.map_err(|error| match error.into_inner() {
-        cause if cause.is::<http_body_util::LengthLimitError>() => too_large(),
+        cause if cause.is::<http_body_util::LengthLimitError>() => too_large(limit),
         cause => Problem::new(400, format!("the body cannot be read: {cause}")),
     })
 }
 
 /// A JSON body, whatever its content type says. An empty one is `{}`.
-pub struct Posted<T>(pub T);
+pub struct Posted<T, const MEBIBYTES: usize = 1>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Posted<T> {
+impl<T: DeserializeOwned, S: Sync, const MEBIBYTES: usize> FromRequest<S> for Posted<T, MEBIBYTES> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let body = read_body(request.into_body(), 1 << 20).await?;
+        let body = read_body(request.into_body(), MEBIBYTES << 20).await?;
         let value = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body });
         value.map(Self).map_err(|error| Problem::new(400, format!("the body is not valid: {error}")))
     }

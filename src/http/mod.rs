@@ -9,17 +9,24 @@ mod documents;
 mod evals;
 mod extract;
 mod gate;
+mod limits;
+mod metrics;
+mod policies;
 mod problem;
+mod reviews;
 mod server;
 mod snapshots;
 mod stream;
+mod systemd;
+mod upkeep;
+mod web;
 mod wire;
 
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Extension, Json, Router, middleware};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
@@ -30,13 +37,12 @@ pub use client::{Client, Endpoint, Request, Upload};
 pub use documents::Delivery;
 pub use evals::{ApprovalRequest, Wait};
 pub use problem::Problem;
-pub use server::serve;
+pub use server::{Listeners, SOCKET, serve};
 pub use snapshots::{Active, ExportReceipt, Names, Prune, VerifyRequest};
 
 use self::extract::blocking;
 use self::problem::Answer;
 use crate::engine::{Engine, Status};
-use crate::policy::Policy;
 
 type Shared = State<Arc<Engine>>;
 
@@ -51,6 +57,7 @@ type Shared = State<Arc<Engine>>;
         crate::engine::Outcome,
         crate::profile::Profile,
         crate::record::DateOrder,
+        crate::store::Labeller,
         crate::store::Rule,
         crate::store::SetAccess,
         crate::store::Split
@@ -60,11 +67,19 @@ struct Api;
 
 fn routes() -> (Router<Arc<Engine>>, utoipa::openapi::OpenApi) {
     let all = OpenApiRouter::with_openapi(Api::openapi()).routes(routes!(health)).routes(routes!(openapi_json));
-    let all = all.routes(routes!(status)).routes(routes!(policy));
-    let (router, mut api) = [documents::routes(), evals::routes(), snapshots::routes(), gate::routes()]
-        .into_iter()
-        .fold(all, OpenApiRouter::merge)
-        .split_for_parts();
+    let all = all.routes(routes!(status)).routes(routes!(metrics::metrics));
+    let (router, mut api) = [
+        documents::routes(),
+        evals::routes(),
+        snapshots::routes(),
+        gate::routes(),
+        policies::routes(),
+        reviews::routes(),
+        upkeep::routes(),
+    ]
+    .into_iter()
+    .fold(all, OpenApiRouter::merge)
+    .split_for_parts();
     api.components
         .get_or_insert_default()
         .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
@@ -85,14 +100,22 @@ pub fn openapi() -> serde_json::Value {
 
 fn router(engine: Arc<Engine>) -> Router {
     let (router, api) = routes();
+    let limits = limits::Limits::new(&api, engine.memory());
+    let (hold, traffic) = (middleware::from_fn_with_state(limits.clone(), limits::hold), metrics::Traffic::new(limits));
     router
         // Ids are often URLs or paths, and their slashes need not be escaped.
         .route("/v1/documents/{id}/{*more}", get(documents::explain))
         .route("/v1/snapshots/{name}/members/{id}/{*more}", get(snapshots::member))
         .fallback(async || Problem::new(404, "there is no such route; /openapi.json lists them"))
         .method_not_allowed_fallback(async || Problem::new(405, "the route does not take this method"))
-        .layer(middleware::from_fn_with_state(access::Guard::new(engine.clone(), &api), access::admit))
-        .with_state(engine)
+        .layer((
+            middleware::from_fn_with_state(access::Guard::new(engine.clone(), &api), access::admit),
+            hold.clone(),
+            Extension(traffic.clone()),
+        ))
+        .with_state(engine.clone())
+        .merge(web::router(engine).route_layer(hold))
+        .layer(middleware::from_fn_with_state(traffic, metrics::observe))
 }
 
 /// Whether the daemon is answering.
@@ -111,10 +134,4 @@ async fn openapi_json() -> Json<serde_json::Value> {
 #[utoipa::path(get, path = "/v1/status", security(("token" = ["query"])), responses((status = 200, body = Status)))]
 async fn status(State(engine): Shared) -> Answer<Status> {
     blocking(move || engine.status()).await
-}
-
-/// The store's policy, with every default filled in.
-#[utoipa::path(get, path = "/v1/policy", security(("token" = ["query"])), responses((status = 200, body = Policy)))]
-async fn policy(State(engine): Shared) -> Json<Policy> {
-    Json(engine.policy().clone())
 }

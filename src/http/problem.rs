@@ -45,7 +45,8 @@ impl From<Error> for Problem {
             Error::Denied(_) => {
                 Self { kind: DENIED.into(), title: "Denied by the gate".into(), ..Self::new(409, error) }
             }
-            Error::WriterFailed(_) => Self::new(503, error),
+            Error::WriterFailed(_) | Error::Stopping => Self::new(503, error),
+            Error::DiskLow { .. } => Self::new(507, error),
             _ => Self::new(500, error),
         }
     }
@@ -54,10 +55,14 @@ impl From<Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        if status == StatusCode::INTERNAL_SERVER_ERROR {
+            tracing::error!(error = self.detail, "a request failed");
+        }
         let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
         response.headers_mut().extend(match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, HeaderValue::from_static("1"))),
+            StatusCode::INSUFFICIENT_STORAGE => Some((header::RETRY_AFTER, HeaderValue::from_static("60"))),
             _ => None,
         });
         response

@@ -56,6 +56,9 @@ pub struct Active {
 pub struct ExportReceipt {
     /// The SHA-256 of the export's `manifest.json`, in hex.
     pub manifest_sha256: String,
+    /// How many deleted documents that manifest counts.
+    #[serde(default)]
+    pub deleted: u64,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -198,7 +201,7 @@ async fn finish_export(
     Named([name]): Named<1>,
     Posted(receipt): Posted<ExportReceipt>,
 ) -> Answer<ExportReceipt> {
-    blocking(move || engine.finish_export(&caller, &name, receipt.digest()?).map(|()| receipt)).await
+    blocking(move || engine.finish_export(&caller, &name, receipt.digest()?, receipt.deleted).map(|()| receipt)).await
 }
 
 /// Makes this the snapshot that new permits are for.

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::http::header;
@@ -19,6 +20,10 @@ use super::wire::NDJSON;
 use crate::error::{Error, IoContext, Result};
 
 const PIECE: usize = 1 << 18;
+/// A listing pins a view, which keeps old rows on the disk, so a client that stops reading is given up.
+const READER_PATIENCE: Duration = Duration::from_secs(600);
+/// The most bytes of replies that wait for a client which sends and does not read.
+const MOST_UNREAD: u64 = 1 << 30;
 
 /// A body to be read outside the runtime.
 pub fn reader(body: Body, runtime: Handle) -> impl BufRead + Send + use<> {
@@ -42,7 +47,7 @@ impl Listing {
         let (pieces, mut written) = mpsc::channel(8);
         let task = tokio::task::spawn_blocking(move || {
             let mut listing = Self { buffer: Vec::new(), pieces };
-            list(&mut listing).and_then(|()| listing.flush())
+            list(&mut listing).and_then(|()| listing.flush().at("the client"))
         });
         let end = stream::once(async {
             task.await.unwrap_or(Err(Error::Crashed)).map(|()| Bytes::new()).map_err(Problem::from)
@@ -54,18 +59,26 @@ impl Listing {
 
     pub fn line(&mut self, json: &[u8]) -> Result<()> {
         self.buffer.extend_from_slice(json);
-        self.buffer.push(b'\n');
-        if self.buffer.len() >= PIECE { self.flush() } else { Ok(()) }
+        self.write_all(b"\n").at("the client")
     }
 
     pub fn value(&mut self, value: &impl Serialize) -> Result<()> {
         serde_json::to_writer(&mut self.buffer, value).expect("a vector takes any write");
         self.line(b"")
     }
+}
 
-    fn flush(&mut self) -> Result<()> {
-        let piece = std::mem::replace(&mut self.buffer, Vec::with_capacity(2 * PIECE));
-        self.pieces.blocking_send(Ok(piece.into())).map_err(|_| io::ErrorKind::BrokenPipe.into()).at("the client")
+impl Write for Listing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.buffer.extend_from_slice(bytes);
+        if self.buffer.len() >= PIECE { self.flush() } else { Ok(()) }.map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let piece = Ok(std::mem::replace(&mut self.buffer, Vec::with_capacity(2 * PIECE)).into());
+        Handle::current()
+            .block_on(self.pieces.send_timeout(piece, READER_PATIENCE))
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
 
@@ -107,7 +120,10 @@ impl Backlog {
     /// Returns false once nothing more can be delivered.
     pub fn write(&self, bytes: &[u8]) -> bool {
         let file = &mut self.state.lock().file;
-        let written = file.seek(SeekFrom::End(0)).and_then(|_| file.write_all(bytes));
+        let written = file.seek(SeekFrom::End(0)).and_then(|end| match end < MOST_UNREAD {
+            true => file.write_all(bytes),
+            false => Err(io::Error::other("the client has left the limit of 1 GiB of replies unread")),
+        });
         let is_whole = written.is_ok();
         // One place is kept for a failure, which must not be dropped as a repeated wake-up may be.
         if !is_whole || self.written.capacity() == 2 {

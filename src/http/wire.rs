@@ -11,6 +11,7 @@ use crate::input::{Chunk, Lines};
 use crate::record::MAX_RECORD_BYTES;
 
 pub const NDJSON: &str = "application/x-ndjson";
+pub const BYTES: &str = "application/octet-stream";
 pub const FRAMES: &str = "application/vnd.dedupd.frames";
 
 /// A record at the limit, with the records that were read along with it.

@@ -4,8 +4,8 @@ use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
 use crate::error::Result;
-use crate::ids::{CanonicalHash, ClusterId, DocId};
-use crate::store::{Node, Taint, View, tables};
+use crate::ids::{ClusterId, DocId};
+use crate::store::{Content, Node, Taint, View, tables};
 
 /// Documents that a taint has just reached through their cluster.
 pub struct Exposure {
@@ -19,8 +19,9 @@ pub struct Clusters {
     nodes: HashMap<DocId, Node>,
 }
 
-fn alone(doc: DocId, canonical: CanonicalHash) -> Node {
-    Node { parent: doc, next: doc, size: 1, id: ClusterId::from(canonical), taints: Vec::new() }
+fn alone(view: &View, doc: DocId, content: Content) -> Node {
+    let living = u32::from(!view.is_deleted(doc));
+    Node { parent: doc, next: doc, size: 1, living, id: ClusterId::from(content.canonical), taints: Vec::new() }
 }
 
 impl Clusters {
@@ -33,22 +34,33 @@ impl Clusters {
     }
 
     /// Introduces a document that is not stored yet.
-    pub(super) fn begin(&mut self, doc: DocId, canonical: CanonicalHash) {
-        self.nodes.insert(doc, alone(doc, canonical));
+    pub(super) fn begin(&mut self, view: &View, doc: DocId, content: Content) {
+        self.nodes.insert(doc, alone(view, doc, content));
+    }
+
+    /// Counts a deleted document out of its cluster, which it still holds together.
+    pub(super) fn leave(&mut self, view: &mut View, doc: DocId) -> Result<()> {
+        let mut root = self.cluster(view, doc)?;
+        if view.get::<tables::Parents>(&(view.index(), root.parent))?.is_some() {
+            root.living -= 1;
+            self.save(view, root.parent, root.clone());
+        }
+        view.head.index.clusters -= u64::from(root.living == 0);
+        Ok(())
     }
 
     fn node(&mut self, view: &View, doc: DocId) -> Result<&mut Node> {
         Ok(match self.nodes.entry(doc) {
             Entry::Occupied(cached) => cached.into_mut(),
-            Entry::Vacant(slot) => slot.insert(match view.get::<tables::Parents>(&(view.head.index, doc))? {
+            Entry::Vacant(slot) => slot.insert(match view.get::<tables::Parents>(&(view.index(), doc))? {
                 Some(node) => node,
-                None => alone(doc, view.placement(doc)?.canonical),
+                None => alone(view, doc, view.placement(doc)?.content),
             }),
         })
     }
 
     fn save(&mut self, view: &mut View, doc: DocId, node: Node) {
-        view.put::<tables::Parents>(&(view.head.index, doc), &node);
+        view.put::<tables::Parents>(&(view.index(), doc), &node);
         self.nodes.insert(doc, node);
     }
 
@@ -94,9 +106,10 @@ impl Clusters {
             exposures.extend(self.expose(view, &mut large, taint)?);
         }
         std::mem::swap(&mut large.next, &mut small.next);
+        view.head.index.clusters -= u64::from(large.living > 0 && small.living > 0);
         large.size += small.size;
+        large.living += small.living;
         large.id = large.id.min(small.id);
-        view.head.clusters -= 1;
         self.save(view, small.parent, Node { parent: large.parent, ..small });
         self.save(view, large.parent, large);
         Ok(exposures)

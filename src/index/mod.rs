@@ -4,71 +4,23 @@
 //! arrival order. The one exception is a bucket that has reached its cap.
 
 mod clusters;
+mod fingerprint;
 mod near;
+mod unlink;
 
-use xxhash_rust::xxh3::xxh3_128;
+use std::sync::Arc;
 
 pub use clusters::{Clusters, Exposure};
-pub use near::{BUCKET_CAP, shingles_of, similarity};
+pub use fingerprint::Fingerprint;
+pub use near::{BUCKET_CAP, neighbours, shingles_of, similarity};
 
 use self::near::Candidates;
 use crate::error::Result;
-use crate::ids::{CanonicalHash, DocId};
+use crate::ids::DocId;
 use crate::policy::Sketcher;
-use crate::profile::{Profile, Treatment};
+use crate::profile::Profile;
 use crate::sketch::Sketch;
 use crate::store::{Edge, Group, Placement, View, tables};
-use crate::text::{Analysed, main_script};
-
-/// What the index needs to know about a text. Making it changes nothing, so workers do it in parallel.
-pub struct Fingerprint {
-    canonical: CanonicalHash,
-    is_empty: bool,
-    /// Where this very text is known to be stored.
-    pub stored_text: Option<DocId>,
-    /// Tells apart the texts of one exact group, so that each is stored once.
-    spelling: [u8; 16],
-    tokens: u32,
-    script: [u8; 4],
-    profile: Profile,
-    /// Under its own profile first, and then under `text`.
-    sketches: Vec<(Profile, Sketch)>,
-}
-
-impl Fingerprint {
-    /// Spares the `text` sketch of a copy that `view` has already, since groups are never removed.
-    pub fn new(
-        view: &View,
-        sketcher: &Sketcher,
-        treatment: Treatment,
-        text: &str,
-        analysed: &Analysed,
-    ) -> Result<Self> {
-        let (canonical, spelling) = (analysed.canonical_hash(), xxh3_128(text.as_bytes()).to_le_bytes());
-        // For a short text, the lookup would cost more than it could save.
-        let group =
-            if text.len() < 2048 { None } else { view.get::<tables::Canonical>(&(view.head.index, canonical))? };
-        let is_needed = |treatment: &Treatment| group.is_none() || treatment.profile != Profile::Text;
-        let also = (treatment.profile != Profile::Text).then_some(Treatment::TEXT);
-        let sketch = |treatment: Treatment| {
-            Some((treatment.profile, sketcher.sketch(treatment.profile, sketcher.shingles(treatment, text, analysed))?))
-        };
-        Ok(Self {
-            canonical,
-            stored_text: group
-                .iter()
-                .flat_map(|group| &group.spellings)
-                .find(|known| known.0 == spelling)
-                .map(|known| known.1),
-            is_empty: analysed.text().is_empty(),
-            spelling,
-            tokens: analysed.text_tokens() as u32,
-            script: main_script(analysed.text()),
-            profile: treatment.profile,
-            sketches: [treatment].into_iter().chain(also).filter(is_needed).filter_map(sketch).collect(),
-        })
-    }
-}
 
 /// How a new document relates to those before it.
 pub enum Relation {
@@ -80,22 +32,34 @@ pub enum Relation {
 
 pub struct Linked {
     pub relation: Relation,
-    /// The document under which this very text is stored, or is to be.
-    pub text: DocId,
+    /// The document that holds this very text, or is to.
+    pub holder: DocId,
     /// Documents that came to share a cluster with a member of an evaluation set.
     pub exposures: Vec<Exposure>,
 }
 
-/// Adds documents to the index. It caches rows, so it must hear of changes that are discarded or made without it.
-pub struct Linker<'a> {
+/// Adds documents to one index. It caches rows, so it must hear of changes that are discarded or made
+/// without it, and must not outlive a delete.
+pub struct Linker {
     pub clusters: Clusters,
-    candidates: Candidates<'a>,
+    pub sketcher: Arc<Sketcher>,
+    candidates: Candidates,
 }
 
-impl<'a> Linker<'a> {
+/// A document's entry into its exact group.
+struct Enrolment<'a> {
+    first: DocId,
+    /// The document that stood for the group already.
+    original: Option<DocId>,
+    holder: DocId,
+    /// Its sketches that no copy has put in buckets.
+    unfiled: Vec<&'a (Profile, Sketch)>,
+}
+
+impl Linker {
     /// `memory` is the whole process's budget.
-    pub fn new(sketcher: &'a Sketcher, memory: usize) -> Self {
-        Self { clusters: Clusters::default(), candidates: Candidates::new(sketcher, memory) }
+    pub fn new(sketcher: Arc<Sketcher>, memory: usize) -> Self {
+        Self { clusters: Clusters::default(), candidates: Candidates::new(sketcher.clone(), memory), sketcher }
     }
 
     /// Drops what it cached of rows that can change.
@@ -103,60 +67,68 @@ impl<'a> Linker<'a> {
         self.clusters = Clusters::default();
     }
 
+    /// `doc` is the first that the view's index lacks.
     pub fn link(&mut self, view: &mut View, doc: DocId, print: &Fingerprint) -> Result<Linked> {
-        const SPELLINGS_REMEMBERED: usize = 8;
-        let (index, &Fingerprint { canonical, tokens, script, .. }) = (view.head.index, print);
-        let mut placement = Placement { canonical, group: None, tokens, script, edges: Vec::new() };
-        let mut linked = Linked { relation: Relation::Empty, text: doc, exposures: Vec::new() };
-        self.clusters.begin(doc, canonical);
-        if print.is_empty {
-            view.put::<tables::Placements>(&(index, doc), &placement);
-            return Ok(linked);
-        }
-
-        view.head.clusters += 1;
-        let known = view.get::<tables::Canonical>(&(index, canonical))?;
-        let mut group = known.unwrap_or(Group { first: doc, spellings: Vec::new(), sketches: Vec::new() });
-        let known_size = group.spellings.len() + group.sketches.len();
-        match group.spellings.iter().find(|(spelling, _)| *spelling == print.spelling) {
-            Some(&(_, holder)) => linked.text = holder,
-            None if group.spellings.len() < SPELLINGS_REMEMBERED => group.spellings.push((print.spelling, doc)),
-            None => {}
-        }
-        linked.exposures = self.clusters.join(view, doc, group.first)?;
-
-        for (profile, sketch) in &print.sketches {
-            // Copies share their `text` shingles. Other profiles read line ends and file types, so theirs may differ.
-            let digest = || sketch.shingles.iter().fold(*profile as u64, |sum, &shingle| sum.wrapping_add(shingle));
-            match profile {
-                Profile::Text if group.first != doc => continue,
-                Profile::Text => {}
-                _ if group.sketches.contains(&digest()) => continue,
-                _ => group.sketches.push(digest()),
-            }
-            for candidate in self.candidates.propose(view, doc, *profile, sketch)? {
-                if self.clusters.root(view, candidate)? == self.clusters.root(view, doc)? {
-                    continue;
-                }
-                if let Some(edge) = self.candidates.verify(view, candidate, *profile, sketch)? {
-                    view.head.near_edges += 1;
-                    placement.edges.push(edge);
-                    linked.exposures.extend(self.clusters.join(view, doc, candidate)?);
+        let mut placement = Placement { content: print.content, group: None, edges: Vec::new() };
+        let mut linked = Linked { relation: Relation::Empty, holder: doc, exposures: Vec::new() };
+        self.clusters.begin(view, doc, print.content);
+        if !print.content.is_empty {
+            view.head.index.clusters += u64::from(!view.is_deleted(doc));
+            let Enrolment { first, original, holder, unfiled } = enrol(view, doc, print)?;
+            linked.exposures = self.clusters.join(view, doc, first)?;
+            for (profile, sketch) in unfiled {
+                let sharing = self.candidates.file(view, doc, *profile, sketch)?;
+                for candidate in self.candidates.likeliest(view, sharing, *profile, sketch)? {
+                    let is_joined = self.clusters.root(view, candidate)? == self.clusters.root(view, doc)?;
+                    // The copy of a deleted text is in its cluster at once, but has yet to find an original.
+                    if is_joined && (original.is_some() || *profile != print.profile || !placement.edges.is_empty()) {
+                        continue;
+                    }
+                    if let Some(edge) = self.candidates.verify(view, candidate, *profile, sketch)? {
+                        view.head.index.near_edges += u64::from(!is_joined);
+                        placement.edges.push(edge);
+                        linked.exposures.extend(self.clusters.join(view, doc, candidate)?);
+                    }
                 }
             }
+            let own_edges = placement.edges.iter().filter(|edge| edge.profile == print.profile);
+            let closest = own_edges.max_by(|a, b| a.jaccard.total_cmp(&b.jaccard)).copied();
+            linked.relation = original.map(Relation::Exact).or(closest.map(Relation::Near)).unwrap_or(Relation::None);
+            (linked.holder, placement.group) = (holder, Some(first));
         }
-
-        let own_edges = placement.edges.iter().filter(|edge| edge.profile == print.profile);
-        linked.relation = match own_edges.max_by(|a, b| a.jaccard.total_cmp(&b.jaccard)) {
-            _ if group.first != doc => Relation::Exact(group.first),
-            Some(&closest) => Relation::Near(closest),
-            None => Relation::None,
-        };
-        placement.group = Some(group.first);
-        view.put::<tables::Placements>(&(index, doc), &placement);
-        if group.spellings.len() + group.sketches.len() > known_size {
-            view.put::<tables::Canonical>(&(index, canonical), &group);
-        }
+        view.put::<tables::Placements>(&(view.index(), doc), &placement);
+        view.head.index.documents = doc.0 + 1;
         Ok(linked)
     }
+}
+
+fn enrol<'a>(view: &mut View, doc: DocId, print: &'a Fingerprint) -> Result<Enrolment<'a>> {
+    const SPELLINGS_REMEMBERED: usize = 8;
+    let key = (view.index(), print.content.canonical);
+    let known = view.get::<tables::Canonical>(&key)?;
+    let mut group = known.clone().unwrap_or(Group::vacant(doc));
+    let (original, mut holder, mut unfiled) = (group.living, print.holder.unwrap_or(doc), Vec::new());
+    if !view.is_deleted(doc) {
+        group.living.get_or_insert(doc);
+        match group.spellings.iter().find(|(spelling, _)| *spelling == print.spelling) {
+            Some(&(_, earlier)) => holder = earlier,
+            None if group.spellings.len() < SPELLINGS_REMEMBERED => group.spellings.push((print.spelling, holder)),
+            None => {}
+        }
+    }
+    for entry @ (profile, sketch) in &print.sketches {
+        // Copies share their `text` shingles. Other profiles read line ends and file types, so theirs may differ.
+        let digest = || sketch.shingles.iter().fold(*profile as u64, |sum, &shingle| sum.wrapping_add(shingle));
+        match profile {
+            Profile::Text if original.is_some() => continue,
+            Profile::Text => {}
+            _ if group.sketches.contains(&digest()) => continue,
+            _ => group.sketches.push(digest()),
+        }
+        unfiled.push(entry);
+    }
+    if known.as_ref() != Some(&group) {
+        view.put::<tables::Canonical>(&key, &group);
+    }
+    Ok(Enrolment { first: group.first, original, holder, unfiled })
 }

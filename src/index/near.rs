@@ -1,5 +1,7 @@
 //! Near edges: buckets propose, outlines rule out, and exact Jaccard decides.
 
+use std::sync::Arc;
+
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
@@ -14,8 +16,8 @@ use crate::store::{Edge, View, tables};
 pub const BUCKET_CAP: usize = 32;
 
 /// Finds near duplicates. The documents of full buckets come up again and again, so they are cached.
-pub struct Candidates<'a> {
-    sketcher: &'a Sketcher,
+pub struct Candidates {
+    sketcher: Arc<Sketcher>,
     outlines: Cache<Option<Outline>>,
     sets: Cache<ShingleSet>,
 }
@@ -49,33 +51,45 @@ impl<T> Cache<T> {
     }
 }
 
-impl<'a> Candidates<'a> {
-    pub fn new(sketcher: &'a Sketcher, memory: usize) -> Self {
+impl Candidates {
+    pub fn new(sketcher: Arc<Sketcher>, memory: usize) -> Self {
         Self { sketcher, outlines: Cache::new(memory / 32), sets: Cache::new(memory / 128) }
     }
 
-    /// Files `doc` in its buckets, and returns the earlier documents there that may be near it, likeliest first.
-    pub fn propose(&mut self, view: &mut View, doc: DocId, profile: Profile, sketch: &Sketch) -> Result<Vec<DocId>> {
-        let buckets = view.buckets(&sketch.bands, doc)?;
-        let with_room = sketch.bands.iter().zip(&buckets).filter(|(_, bucket)| bucket.len() < BUCKET_CAP);
-        let bands: Vec<u64> = with_room.map(|(&band, _)| band).collect();
-        if !bands.is_empty() {
-            view.file_in_buckets(doc, &bands);
-            view.put::<tables::Outlines>(&(view.head.index, doc, profile as u8), &sketch.outline);
-            if view.will_commit() {
-                self.outlines.get((doc, profile), || Ok((Some(sketch.outline.clone()), sketch.outline.bytes())))?;
+    /// Puts `doc` in those of its buckets that have room, and returns the documents that were in any of them.
+    pub fn file(&mut self, view: &mut View, doc: DocId, profile: Profile, sketch: &Sketch) -> Result<Vec<DocId>> {
+        let (mut sharing, mut with_room) = (Vec::new(), Vec::with_capacity(sketch.bands.len()));
+        for (&band, mut bucket) in sketch.bands.iter().zip(view.buckets(&sketch.bands)?) {
+            bucket.retain(|&other| !view.is_deleted(other));
+            if bucket.len() < BUCKET_CAP && !bucket.contains(&doc) {
+                with_room.push(band);
+                view.head.index.full_buckets += u64::from(bucket.len() + 1 == BUCKET_CAP);
             }
-            view.head.full_buckets += buckets.iter().filter(|bucket| bucket.len() + 1 == BUCKET_CAP).count() as u64;
+            sharing.append(&mut bucket);
         }
+        if !with_room.is_empty() && view.will_commit() {
+            view.file_in_buckets(doc, &with_room);
+            view.put::<tables::Outlines>(&(view.index(), doc, profile as u8), &sketch.outline);
+            self.outlines.get((doc, profile), || Ok((Some(sketch.outline.clone()), sketch.outline.bytes())))?;
+        }
+        Ok(sharing)
+    }
 
-        let mut sharing = buckets.concat();
+    /// Those of `sharing` that may be near the sketch's document, likeliest first.
+    pub fn likeliest(
+        &mut self,
+        view: &View,
+        mut sharing: Vec<DocId>,
+        profile: Profile,
+        sketch: &Sketch,
+    ) -> Result<Vec<DocId>> {
         sharing.sort_unstable();
         sharing.dedup();
         let mut possible = Vec::new();
         for candidate in sharing {
             let outline = self.outlines.get((candidate, profile), || {
                 // It has none if two profiles' bucket keys collided.
-                let outline = view.get::<tables::Outlines>(&(view.head.index, candidate, profile as u8))?;
+                let outline = view.get::<tables::Outlines>(&(view.index(), candidate, profile as u8))?;
                 let bytes = outline.as_ref().map_or(0, Outline::bytes);
                 Ok((outline, bytes))
             })?;
@@ -91,7 +105,7 @@ impl<'a> Candidates<'a> {
     pub fn verify(&mut self, view: &View, candidate: DocId, profile: Profile, sketch: &Sketch) -> Result<Option<Edge>> {
         let set = self.sets.get((candidate, profile), || {
             let set =
-                ShingleSet::new(shingles_of(view, self.sketcher, candidate, Treatment { profile, syntax: None })?);
+                ShingleSet::new(shingles_of(view, &self.sketcher, candidate, Treatment { profile, syntax: None })?);
             let bytes = set.bytes();
             Ok((set, bytes))
         })?;
@@ -109,12 +123,33 @@ pub fn shingles_of(view: &View, sketcher: &Sketcher, doc: DocId, like: Treatment
 
 /// Each of the others' exact Jaccard similarity with `doc`, under its profile. A copy's is 1, however short.
 pub fn similarity(view: &View, sketcher: &Sketcher, doc: DocId, others: &[DocId]) -> Result<Vec<f64>> {
-    let (treatment, canonical) = (view.document(doc)?.document.treatment, view.placement(doc)?.canonical);
+    if others.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (treatment, canonical) = (view.document(doc)?.document.treatment, view.placement(doc)?.content.canonical);
     let mut own = shingles_of(view, sketcher, doc, treatment)?;
     ShingleSet::deduplicate(&mut own);
-    let with = |&other: &DocId| match view.placement(other)?.canonical == canonical {
+    let with = |&other: &DocId| match view.placement(other)?.content.canonical == canonical {
         true => Ok(1.0),
         false => Ok(ShingleSet::new(shingles_of(view, sketcher, other, treatment)?).jaccard(&own)),
     };
     others.iter().map(with).collect()
+}
+
+/// The few documents with other texts that share most buckets with `doc`. `sketcher` is that of the view's index.
+pub fn neighbours(view: &View, sketcher: &Sketcher, doc: DocId) -> Result<Vec<DocId>> {
+    const MOST: usize = 3;
+    let row = view.document(doc)?;
+    let (treatment, own) = (row.document.treatment, view.placement(doc)?.group);
+    let Some(sketch) = sketcher.sketch(treatment.profile, sketcher.shingles_of(treatment, &view.text(&row)?)) else {
+        return Ok(Vec::new());
+    };
+    let mut sharing = view.buckets(&sketch.bands)?.concat();
+    sharing.retain(|&other| other != doc && !view.is_deleted(other));
+    sharing.sort_unstable();
+    let mut counted: Vec<_> =
+        sharing.chunk_by(PartialEq::eq).map(|run| (std::cmp::Reverse(run.len()), run[0])).collect();
+    counted.sort_unstable();
+    let others = counted.into_iter().map(|(_, other)| Ok((view.placement(other)?.group != own).then_some(other)));
+    others.filter_map(Result::transpose).take(MOST).collect()
 }

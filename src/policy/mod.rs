@@ -144,7 +144,7 @@ impl Policy {
         let differing = stored.as_object().into_iter().flatten().filter(|&(key, value)| asked[key] != *value);
         Err(Error::Conflict(format!(
             "the store was built with policy '{}', and the given one differs in {}. Leave out --policy to go on \
-             with the store's, or ingest into a new --data directory to change it",
+             with the store's, or change it with `dedupd policy shadow FILE` and `dedupd policy promote NAME`",
             self.policy,
             differing.map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(", "),
         )))

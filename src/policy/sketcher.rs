@@ -10,6 +10,7 @@ use crate::sketch::{Banding, Sketch};
 use crate::text::{Analysed, PROBES};
 
 pub struct Sketcher {
+    pub policy: Policy,
     /// In the order of [`Profile::ALL`].
     profiles: Vec<(ProfileSettings, Banding)>,
 }
@@ -22,11 +23,15 @@ impl Sketcher {
                 .map_err(|cause| Error::Invalid(format!("the policy's {profile} profile is not valid: {cause}")))?;
             Ok((settings, banding))
         });
-        Ok(Self { profiles: profiles.collect::<Result<_>>()? })
+        Ok(Self { policy: policy.clone(), profiles: profiles.collect::<Result<_>>()? })
     }
 
     pub fn threshold(&self, profile: Profile) -> f64 {
         self.profiles[profile as usize].0.decision_threshold
+    }
+
+    pub fn candidate_threshold(&self, profile: Profile) -> f64 {
+        self.profiles[profile as usize].0.candidate_threshold
     }
 
     pub fn shingle_size(&self, profile: Profile) -> usize {

@@ -85,6 +85,11 @@ impl Hole {
     }
 }
 
+/// Enforces the nesting limit on a record that gets no envelope.
+pub fn check_nesting(json: &str) -> Result<(), Refusal> {
+    collect_strings(json, 0, &mut String::new(), &mut String::new())
+}
+
 /// Tool calls hold JSON inside a string, where escapes would hide words from the scan.
 fn collect_escaped(string: &str, values: &mut String, keys: &mut String) {
     if string.trim_start().starts_with(['{', '[']) && string.contains('\\') && Json::parse(string).is_some() {

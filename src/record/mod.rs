@@ -181,8 +181,12 @@ impl<'f, 'a> Metadata<'f, 'a> {
     }
 }
 
-/// One record's JSON and its fields.
-pub fn parse_line(line: &[u8]) -> Result<(&str, Fields<'_>), Refusal> {
+/// The JSON and fields of a record that is no document, such as a benchmark's member.
+pub fn parse_record(line: &[u8]) -> Result<(&str, Fields<'_>), Refusal> {
+    parse_line(line).and_then(|(json, fields)| envelope::check_nesting(json).map(|()| (json, fields)))
+}
+
+fn parse_line(line: &[u8]) -> Result<(&str, Fields<'_>), Refusal> {
     let line = line.trim_ascii();
     if line.len() > MAX_RECORD_BYTES {
         return Err(too_large());

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::evals;
 use crate::ids::DocId;
 use crate::index::{Clusters, similarity};
-use crate::store::{Split, tables};
+use crate::store::Split;
 
 const EXAMPLES: usize = 5;
 
@@ -83,7 +83,7 @@ struct Found {
 
 pub fn audit(context: Context, options: &AuditOptions) -> Result<Audit> {
     let (view, mut sides, mut test_ids) = (context.view, BySplit::default(), Vec::new());
-    for row in view.scan::<tables::Documents>(&()) {
+    for row in view.living() {
         let (doc, row) = row?;
         let Some(&split) = options.sources.get(&row.document.source) else { continue };
         sides.insert(split, doc);
@@ -188,8 +188,8 @@ fn example(
 ) -> Result<Example> {
     let (view, row) = (context.view, context.view.document(doc)?);
     let values = |doc| {
-        let (row, envelope) = (view.document(doc)?, view.require::<tables::Envelopes>(&doc)?);
-        field.map_or(Ok(Vec::new()), |field| Selector(field).values(view, &row, &envelope))
+        let row = view.document(doc)?;
+        field.map_or(Ok(Vec::new()), |field| Selector(field).values(view, &row, &view.envelope(doc, &row)?))
     };
     // A value may be any text of the record, so none is shown from a contaminated one.
     let theirs = if evals::overlaps(view, doc)?.is_empty() { values(other)? } else { Vec::new() };

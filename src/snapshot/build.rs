@@ -21,7 +21,7 @@ const BATCH: usize = 1 << 15;
 
 /// What a freeze leaves to be published, besides its manifest.
 pub struct Built {
-    pub(super) membership: Membership,
+    pub membership: Membership,
     pub(super) ledger: BySplit,
 }
 
@@ -81,6 +81,12 @@ pub fn build(
         census.languages.count(facts, matches!(part, Part::Kept(_)));
     }
 
+    // A deleted document may be all that holds its cluster together, which `verify` must know.
+    for doc in view.deleted.iter().map(DocId) {
+        if view.get::<tables::Parents>(&(view.index(), doc))?.is_some() {
+            relatives.push((census.clusters.root(doc), doc, None, 0))?;
+        }
+    }
     let (mut batch, mut root) = (Vec::new(), None);
     for relative in relatives.sorted()? {
         let (cluster, doc, duplicate_of, repeats) = relative?;
@@ -88,7 +94,8 @@ pub fn build(
             Some(node) => node,
             None => crate::index::Clusters::default().cluster(view, cluster)?,
         };
-        batch.push((doc, Relative { cluster: node.id, cluster_size: node.size, duplicate_of, repeats }));
+        let relative = Relative { cluster: node.id, cluster_size: node.living, duplicate_of, repeats };
+        batch.extend((node.living > 0).then_some((doc, relative)));
         root = Some(node);
         if batch.len() == BATCH {
             save(std::mem::take(&mut batch))?;
@@ -104,7 +111,7 @@ pub fn build(
         clusters: census.distinct_clusters,
         cross_split_clusters: cross_split_clusters(&mut census.clusters, &membership),
         largest_unit: assignment.largest_unit,
-        full_buckets: view.head.full_buckets,
+        full_buckets: view.head.index.full_buckets,
         benchmark_overlap: benchmark_overlap(view, &membership)?,
         unknown_provenance_rate: share(census.unknown_provenance, manifest.counts.candidates),
         quarantined_token_share: share(quarantined_tokens, manifest.counts.tokens),

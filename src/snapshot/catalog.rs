@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,8 +12,8 @@ use super::manifest::Manifest;
 use super::membership::Membership;
 use crate::error::{Error, Result};
 use crate::evals;
-use crate::ids::{Commit, Fence, SnapshotId};
-use crate::store::{SnapshotRow, SnapshotState, View, tables};
+use crate::ids::{Commit, DocId, Fence, SnapshotId};
+use crate::store::{Identity, SnapshotRow, SnapshotState, View, tables};
 
 /// A line of `snapshot list`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -27,6 +28,8 @@ pub struct Summary {
     pub benchmark_fence: Fence,
     pub kept: u64,
     pub active: bool,
+    /// Whether its policy was on trial.
+    pub shadow: bool,
     /// Why a `READY` snapshot can no longer be used.
     pub stale: Option<String>,
 }
@@ -48,6 +51,8 @@ fn save(view: &mut View, row: &SnapshotRow, manifest: &Manifest) {
 fn remove(view: &mut View, name: &String, id: SnapshotId) {
     view.delete::<tables::Snapshots>(name);
     view.delete::<tables::Manifests>(&id);
+    view.delete::<tables::FrozenUnder>(&id);
+    view.delete::<tables::Changes>(&id);
     view.clear::<tables::Parts>(&id);
     view.clear::<tables::Relatives>(&id);
     view.clear::<tables::Exports>(&id);
@@ -67,6 +72,7 @@ pub fn list(view: &View) -> Result<Vec<Summary>> {
             stale: if row.state == SnapshotState::Ready { objection(view, &name, &row)? } else { None },
             active: view.head.activations.last() == Some(&name),
             kept: manifest(view, &row)?.counts.kept,
+            shadow: row.is_shadow,
             name,
             state: row.state,
             series: row.series,
@@ -78,7 +84,7 @@ pub fn list(view: &View) -> Result<Vec<Summary>> {
 }
 
 /// Takes the name, from a `BLOCKED` snapshot if one has it. `documents` is how many the freeze pinned.
-pub fn begin(view: &mut View, manifest: &Manifest, documents: u32) -> Result<SnapshotRow> {
+pub fn begin(view: &mut View, manifest: &Manifest, identity: &Identity, documents: u32) -> Result<SnapshotRow> {
     let name = &manifest.name;
     match view.get::<tables::Snapshots>(name)? {
         Some(row) if row.state == SnapshotState::Ready => {
@@ -91,6 +97,7 @@ pub fn begin(view: &mut View, manifest: &Manifest, documents: u32) -> Result<Sna
         id: view.head.next_snapshot,
         state: manifest.state,
         series: manifest.plan.series.clone(),
+        is_shadow: manifest.shadow,
         created_at: manifest.created_at,
         commit: manifest.commit,
         documents,
@@ -98,11 +105,12 @@ pub fn begin(view: &mut View, manifest: &Manifest, documents: u32) -> Result<Sna
         certified: manifest.commit,
     };
     view.head.next_snapshot.0 += 1;
+    view.put::<tables::FrozenUnder>(&row.id, identity);
     save(view, &row, manifest);
     Ok(row)
 }
 
-/// Ends a freeze in one commit. Only a `READY` snapshot binds its series.
+/// Ends a freeze in one commit. Only a `READY` snapshot of the live policy binds its series.
 pub fn publish(
     view: &mut View,
     row: &SnapshotRow,
@@ -120,9 +128,9 @@ pub fn publish(
             row.fence, view.head.fence
         ));
     }
-    manifest.state = SnapshotState::Blocked;
-    if let Some(built) = built.filter(|_| manifest.reasons.is_empty()) {
-        manifest.state = SnapshotState::Ready;
+    let built = built.filter(|_| manifest.reasons.is_empty());
+    manifest.state = if built.is_some() { SnapshotState::Ready } else { SnapshotState::Blocked };
+    if let Some(built) = built.filter(|_| !row.is_shadow) {
         built.ledger.save_as_ledger(view, &row.series);
         view.put::<tables::Series>(&row.series, &serde_json::json!(manifest.plan.splitting));
     }
@@ -181,6 +189,26 @@ fn late_overlap(view: &View, row: &SnapshotRow) -> Result<Option<String>> {
     Ok(None)
 }
 
+/// The `READY` snapshots that keep any of `docs`, and how many.
+pub fn holding(view: &View, docs: &RoaringBitmap) -> Result<Vec<(String, u64)>> {
+    let mut holding = Vec::new();
+    for (name, row) in rows(view)?.into_iter().filter(|(_, row)| row.state == SnapshotState::Ready) {
+        holding.push((name, Membership::load(view, row.id)?.kept().intersection_len(docs)));
+    }
+    holding.retain(|&(_, documents)| documents > 0);
+    Ok(holding)
+}
+
+/// Whether it keeps a document that was deleted before the set of this fence could be looked for in it.
+pub fn unscanned_deleted(view: &View, membership: &Membership, fence: Fence) -> Result<bool> {
+    for doc in (membership.kept() & &*view.deleted).iter().map(DocId) {
+        if view.document(doc)?.tombstone.is_some_and(|tombstone| tombstone.scanned_fence < fence) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Brings a snapshot up to the present fence, if the finished scan found nothing in what it keeps.
 pub fn recertify(view: &mut View, name: &str) -> Result<Manifest> {
     let row = SnapshotRow { fence: view.head.fence, ..find(view, name)? };
@@ -192,23 +220,29 @@ pub fn recertify(view: &mut View, name: &str) -> Result<Manifest> {
     if let Some(objection) = objection(view, name, &row)? {
         return Err(Error::Denied(objection));
     }
-    let mut manifest = manifest(view, &row)?;
+    let (mut manifest, membership) = (manifest(view, &row)?, Membership::load(view, row.id)?);
+    let newest = evals::active_sets(view)?.into_values().map(|set| set.fence_sequence).max();
+    if unscanned_deleted(view, &membership, newest.unwrap_or_default())? {
+        let cause = "keeps documents that were deleted before they could be scanned for the newest set";
+        return Err(Error::Denied(format!("snapshot '{name}' {cause}; freeze a new one")));
+    }
     manifest.recertified_from =
         manifest.recertified_from.or(Some(manifest.benchmark_fence)).filter(|&from| from < row.fence);
-    manifest.describe_registry(view, &Membership::load(view, row.id)?)?;
+    manifest.describe_registry(view, &membership)?;
     save(view, &SnapshotRow { certified: view.head.commit, ..row }, &manifest);
     Ok(manifest)
 }
 
 /// Removes all but the newest `keep` snapshots that are `READY` in each series, and the `BLOCKED` ones older
-/// than those. Spares the active one and any that a permit names, as every model's are. Returns the names removed.
+/// than those. Spares the active one and any that a permit names, as every model's are. Shadows' snapshots are
+/// counted apart. Returns the names removed.
 pub fn prune(view: &mut View, keep: u32) -> Result<Vec<String>> {
     let mut spared: BTreeSet<String> =
         view.all::<tables::Runs>()?.into_iter().flat_map(|(_, snapshots)| snapshots).collect();
     spared.extend(view.head.activations.last().cloned());
-    let (mut newer, mut removed) = (BTreeMap::<String, u32>::new(), Vec::new());
+    let (mut newer, mut removed) = (BTreeMap::<_, u32>::new(), Vec::new());
     for (name, row) in rows(view)?.into_iter().rev() {
-        let newer = newer.entry(row.series).or_default();
+        let newer = newer.entry((row.series, row.is_shadow)).or_default();
         if *newer >= keep && row.state != SnapshotState::Building && !spared.contains(&name) {
             remove(view, &name, row.id);
             removed.insert(0, name);

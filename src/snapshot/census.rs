@@ -89,10 +89,8 @@ impl<'a> Census<'a> {
         })?;
         let quarantined = quarantine(view)?;
         let doubts = view.scan::<tables::Doubts>(&()).map(|row| Ok(row?.0.0)).collect::<Result<RoaringBitmap>>()?;
-        let related = view
-            .scan::<tables::Parents>(&view.head.index)
-            .map(|row| Ok(row?.0.1.0))
-            .collect::<Result<RoaringBitmap>>()?;
+        let related =
+            view.scan::<tables::Parents>(&view.index()).map(|row| Ok(row?.0.1.0)).collect::<Result<RoaringBitmap>>()?;
 
         let mut census = Self {
             candidates: Sorter::new(context),
@@ -108,15 +106,11 @@ impl<'a> Census<'a> {
         };
         let (mut groups, mut clusters, mut strata) = (RoaringBitmap::new(), RoaringBitmap::new(), HashMap::new());
         let mut absent: BTreeSet<&str> = plan.sources.iter().map(String::as_str).collect();
-        let mut placements = view.scan::<tables::Placements>(&view.head.index);
-        for row in view.scan::<tables::Documents>(&()) {
-            let (doc, row) = row?;
-            let placement = placements.next().transpose()?.filter(|((_, placed), _)| *placed == doc);
-            let (_, placement) =
-                placement.ok_or_else(|| Error::Corrupt(format!("document {} is not indexed", row.document.key)))?;
+        for placed in view.placed() {
+            let (doc, row, placement) = placed?;
             let (document, unit, cluster) = (&row.document, units.root(doc), census.clusters.root(doc));
             ledger.splits(doc).for_each(|split| census.placed.insert(split, unit));
-            if !plan.takes(&document.source) {
+            if row.tombstone.is_some() || !plan.takes(&document.source) {
                 continue;
             }
             absent.remove(document.source.as_str());
@@ -134,12 +128,13 @@ impl<'a> Census<'a> {
             }
             if let Some(group) = placement.group {
                 clusters.insert(cluster.0);
-                census.exact_duplicate_tokens += if groups.insert(group.0) { 0 } else { u64::from(placement.tokens) };
+                census.exact_duplicate_tokens +=
+                    if groups.insert(group.0) { 0 } else { u64::from(placement.content.tokens) };
             }
             census.unknown_provenance += u64::from(in_doubt);
             // The manifest shows these values to every role, so none may come from a quarantined document.
             let value = match splitting.stratify.as_ref().filter(|_| excluded.is_none()) {
-                Some(field) => Selector(field).values(view, &row, &view.require::<tables::Envelopes>(&doc)?)?.join(","),
+                Some(field) => Selector(field).values(view, &row, &view.envelope(doc, &row)?)?.join(","),
                 None => String::new(),
             };
             if value.chars().nth(MAX_STRATUM_CHARS).is_some() {
@@ -152,8 +147,8 @@ impl<'a> Census<'a> {
                 doc,
                 group: placement.group.unwrap_or(doc),
                 has_relatives: related.contains(doc.0),
-                tokens: placement.tokens,
-                language: census.languages.number(document.language.as_deref(), placement.script),
+                tokens: placement.content.tokens,
+                language: census.languages.number(document.language.as_deref(), placement.content.script),
                 stratum: *strata.entry(value).or_insert_with_key(|value| {
                     census.strata.push(value.clone());
                     census.strata.len() as u16 - 1
@@ -164,7 +159,7 @@ impl<'a> Census<'a> {
                     "the --stratify field has more values than the limit of {MAX_STRATA}"
                 )));
             }
-            let rank = rank(&context.policy.ranking, document);
+            let rank = rank(&context.sketcher.policy.ranking, document);
             census.candidates.push(Candidate { unit, cluster, rank, facts, window, excluded })?;
         }
         if let Some(source) = absent.first() {

@@ -23,7 +23,7 @@ impl Forest {
         std::io::copy(&mut std::io::Read::take(std::io::repeat(0), bytes), &mut &file).at(scratch.display())?;
         // SAFETY: the file has no name, so nothing else can change it.
         let mut forest = Self(unsafe { MmapMut::map_mut(&file) }.at(scratch.display())?);
-        for row in view.scan::<tables::Parents>(&view.head.index) {
+        for row in view.scan::<tables::Parents>(&view.index()) {
             let ((_, doc), node) = row?;
             forest.cells()[doc.0 as usize] = if node.parent == doc { 0 } else { node.parent.0 + 1 };
         }
@@ -98,14 +98,13 @@ pub fn group_values<'a>(
 ) -> Result<Sorter<'a, (u128, DocId)>> {
     let (view, mut values) = (context.view, Sorter::new(context));
     let (mut unseen, mut any) = (fields.iter().collect::<Vec<_>>(), false);
-    for row in
-        view.scan::<tables::Documents>(&()).zip(view.scan::<tables::Envelopes>(&())).take_while(|_| !fields.is_empty())
-    {
-        let ((doc, row), (_, envelope)) = (row.0?, row.1?);
+    for row in view.living().take_while(|_| !fields.is_empty()) {
+        let (doc, row) = row?;
         if !counts(doc, &row.document.source) {
             continue;
         }
         any = true;
+        let envelope = view.envelope(doc, &row)?;
         for (field, seed) in fields.iter().zip(0..) {
             for value in Selector(field).values(view, &row, &envelope)? {
                 unseen.retain(|unseen| *unseen != field);

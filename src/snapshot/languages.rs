@@ -75,7 +75,8 @@ impl Languages {
             };
             let weight = share(group.documents, sample.len() as u64);
             for &(_, doc, is_kept) in sample {
-                let detected = detect(&view.text(&view.document(doc)?)?).map(|language| (language, Basis::Detected));
+                let detected =
+                    detect_language(&view.text(&view.document(doc)?)?).map(|language| (language, Basis::Detected));
                 let (documents, kept, examined) =
                     found.entry(detected.unwrap_or((&group.label, Basis::Script))).or_default();
                 (*documents, *kept, *examined) =
@@ -94,7 +95,7 @@ impl Languages {
 
 /// The language of the text's middle, where there is least boilerplate. A language that the detector
 /// does not know comes out as a close call between others, so only a clear winner is named.
-fn detect(text: &str) -> Option<&'static str> {
+pub fn detect_language(text: &str) -> Option<&'static str> {
     let from = |at: usize| (at..).find(|&at| text.is_char_boundary(at)).unwrap_or(text.len());
     let start = from(text.len().saturating_sub(SAMPLE_BYTES) / 2);
     let found = whatlang::detect(&text[start..from((start + SAMPLE_BYTES).min(text.len()))])?;

@@ -28,6 +28,8 @@ pub struct Manifest {
     pub builder: String,
     pub policy: String,
     pub policy_digest: String,
+    /// Whether its policy was on trial. It can then be exported, but never activated.
+    pub shadow: bool,
     pub normalizer: String,
     /// The commit that it pinned. It considered every document acknowledged by then.
     pub commit: Commit,
@@ -49,6 +51,8 @@ pub struct Manifest {
     pub metrics: Metrics,
     pub stratification: Option<Stratification>,
     pub split_conflicts: Vec<Conflict>,
+    /// Kept documents that have been deleted since the freeze. `counts` includes them, and exports do not.
+    pub deleted: BTreeMap<Split, u64>,
     /// Only an export's manifest lists files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<ExportedFile>,
@@ -94,7 +98,7 @@ pub struct Metrics {
     pub unknown_provenance_rate: f64,
     pub quarantined_token_share: f64,
     pub retention_by_language: Vec<Retention>,
-    /// Null until people have reviewed removals.
+    /// The share of reviewed pairs on which people agreed with this policy. Null until they have labelled one.
     pub review_agreement_rate: Option<f64>,
 }
 
@@ -189,6 +193,7 @@ impl Manifest {
             builder: concat!("dedupd ", env!("CARGO_PKG_VERSION")).into(),
             policy: policy.policy.clone(),
             policy_digest: policy.digest(),
+            shadow: false,
             normalizer: crate::text::digest(),
             commit: view.head.commit,
             benchmark_fence: view.head.fence,
@@ -203,10 +208,16 @@ impl Manifest {
             metrics: Metrics::default(),
             stratification: None,
             split_conflicts: Vec::new(),
+            deleted: BTreeMap::new(),
             files: Vec::new(),
         };
         manifest.describe_registry(view, &Membership::default())?;
         Ok(manifest)
+    }
+
+    /// How many of its kept documents have been deleted since the freeze.
+    pub fn deleted_documents(&self) -> u64 {
+        self.deleted.values().sum()
     }
 
     /// Records the fence, the active sets and the approvals that the membership relies on.

@@ -27,6 +27,9 @@ pub struct Member {
     pub reason: Option<String>,
     /// How many times an export holds it.
     pub repeats: u32,
+    /// It has been deleted since the freeze, and exports leave it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deleted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -43,7 +46,7 @@ pub fn relative(view: &View, snapshot: SnapshotId, doc: DocId) -> Result<Relativ
     match view.get::<tables::Relatives>(&(snapshot, doc))? {
         Some(relative) => Ok(relative),
         None => Ok(Relative {
-            cluster: ClusterId::from(view.placement(doc)?.canonical),
+            cluster: ClusterId::from(view.placement(doc)?.content.canonical),
             cluster_size: 1,
             duplicate_of: None,
             repeats: 1,
@@ -76,6 +79,7 @@ pub fn member(view: &View, snapshot: SnapshotId, doc: DocId, document: Document,
         duplicate_of: keeper.map(|keeper| keeper.id),
         reason,
         repeats: if split.is_some() { relative.repeats } else { 0 },
+        deleted: view.is_deleted(doc),
     })
 }
 

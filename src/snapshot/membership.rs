@@ -43,7 +43,11 @@ impl Membership {
         matches!(self.part(doc), Some(Part::Kept(_)))
     }
 
-    pub(super) fn candidates(&self) -> RoaringBitmap {
+    pub fn kept(&self) -> RoaringBitmap {
+        Split::ALL.map(|split| self.of(Part::Kept(split))).union()
+    }
+
+    pub fn candidates(&self) -> RoaringBitmap {
         self.0.iter().union()
     }
 }

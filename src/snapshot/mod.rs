@@ -9,6 +9,8 @@ mod audit;
 mod build;
 mod catalog;
 mod census;
+mod comparison;
+mod faults;
 mod fields;
 mod forest;
 mod languages;
@@ -19,6 +21,7 @@ mod options;
 mod records;
 mod select;
 mod sorter;
+mod statistics;
 mod stratify;
 mod tally;
 mod verify;
@@ -26,27 +29,35 @@ mod verify;
 pub use audit::{Audit, AuditOptions, audit};
 pub use build::build;
 pub use catalog::{
-    Summary, abandon_unfinished, begin, find, list, manifest, objection, prune, publish, recertify, require_usable,
+    Summary, abandon_unfinished, begin, find, holding, list, manifest, objection, prune, publish, recertify,
+    require_usable, unscanned_deleted,
 };
-pub use manifest::{ExportedFile, Manifest};
-pub use members::{Diff, Member, diff, member, members};
+pub use comparison::{Compared, Comparison, Sides, changed, compare};
+pub use faults::Faults;
+pub use manifest::{ExportedFile, Manifest, share};
+pub use members::{Diff, Member, Move, diff, member, members, relative};
 pub use membership::Membership;
 pub use options::{FreezeOptions, Plan};
 pub use records::{Column, columns, records};
+pub use statistics::{Histogram, Slice, Statistics, statistics};
 pub use verify::{Verification, verify};
+pub use {assign::shuffled, languages::detect_language};
 
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 
-use crate::policy::{Policy, Sketcher};
+use crate::policy::Sketcher;
 use crate::store::View;
 
 /// What the long jobs of this module work with.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub view: &'a View<'a>,
-    pub policy: &'a Policy,
+    /// The policy of the view's index.
     pub sketcher: &'a Sketcher,
     pub scratch: &'a Path,
     /// The whole process's budget, in bytes.
     pub memory: usize,
+    /// Set when the process is to end, which fails the job at its next step.
+    pub stopping: &'a AtomicBool,
 }

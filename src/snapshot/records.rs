@@ -24,14 +24,15 @@ pub fn records(
     mut each: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     let (view, mut order) = (context.view, Sorter::new(context));
-    for doc in membership.of(Part::Kept(split)).iter().map(DocId) {
+    for doc in (membership.of(Part::Kept(split)) - &*view.deleted).iter().map(DocId) {
         let (row, repeats) =
             (view.document(doc)?, view.get::<tables::Relatives>(&(snapshot, doc))?.map_or(1, |row| row.repeats));
-        (1..=repeats).try_for_each(|repeat| order.push((shuffled(row.document.key, repeat.into()), doc, row.text)))?;
+        (1..=repeats).try_for_each(|repeat| order.push((shuffled(row.document.key, repeat.into()), doc)))?;
     }
     for entry in order.sorted()? {
-        let (_, doc, text) = entry?;
-        let record = view.require::<tables::Envelopes>(&doc)?.fill(&view.require::<tables::Texts>(&text)?.unpack()?);
+        let (_, doc) = entry?;
+        let row = view.document(doc)?;
+        let record = view.envelope(doc, &row)?.fill(&view.text(&row)?);
         if !with_cluster {
             each(&record)?;
             continue;
@@ -68,10 +69,10 @@ pub enum Column {
 pub fn columns(view: &View, membership: &Membership, with_cluster: bool) -> Result<Vec<(String, Column)>> {
     const MOST_COLUMNS: usize = 2000;
     let mut columns = Vec::new();
-    for row in view.scan::<tables::Envelopes>(&()) {
-        let (doc, envelope) = row?;
+    for row in view.living() {
+        let (doc, row) = row?;
         if membership.keeps(doc) {
-            widen_fields(&mut columns, &Fields::parse(&envelope.json).map_err(Error::Corrupt)?, 1);
+            widen_fields(&mut columns, &Fields::parse(&view.envelope(doc, &row)?.json).map_err(Error::Corrupt)?, 1);
         }
         if columns.len() > MOST_COLUMNS {
             return Err(Error::Invalid(format!(

@@ -56,7 +56,7 @@ impl<'a> Selection<'a> {
     }
 
     fn near_keeper(&mut self, doc: DocId) -> Result<Option<u32>> {
-        let Context { view, sketcher, policy, .. } = self.context;
+        let Context { view, sketcher, .. } = self.context;
         let row = view.document(doc)?;
         let treatment @ Treatment { profile, .. } = row.document.treatment;
         let ordered = sketcher.shingles_of(treatment, &view.text(&row)?);
@@ -66,8 +66,11 @@ impl<'a> Selection<'a> {
             shelf.add(sketcher.sketch(profile, shingles_of(view, sketcher, keeper, treatment)?));
         }
 
-        let passage =
-            profile.passage(policy.passage_tokens as usize, sketcher.shingle_size(profile), sketch.shingles.len());
+        let passage = profile.passage(
+            sketcher.policy.passage_tokens as usize,
+            sketcher.shingle_size(profile),
+            sketch.shingles.len(),
+        );
         for keeper in shelf.likeliest(&sketch, sketcher.threshold(profile)) {
             if !shelf.sets.contains_key(&keeper) {
                 shelf.cache(keeper, shingles_of(view, sketcher, self.keepers[keeper as usize].0, treatment)?);

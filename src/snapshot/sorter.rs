@@ -6,16 +6,18 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::iter;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Context;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 
 /// Items are sorted a share of the memory budget at a time, and each full run goes to an unnamed file.
 pub struct Sorter<'a, T> {
     scratch: &'a Path,
+    stopping: &'a AtomicBool,
     capacity: usize,
     items: Vec<T>,
     runs: Vec<(File, usize)>,
@@ -23,15 +25,19 @@ pub struct Sorter<'a, T> {
 
 impl<'a, T: Ord + Clone + Serialize + DeserializeOwned> Sorter<'a, T> {
     pub fn new(context: Context<'a>) -> Self {
-        Self::with_capacity(context.scratch, context.memory / 16 / size_of::<T>())
+        Self::with_capacity(context.scratch, context.stopping, context.memory / 16 / size_of::<T>())
     }
 
-    fn with_capacity(scratch: &'a Path, capacity: usize) -> Self {
+    fn with_capacity(scratch: &'a Path, stopping: &'a AtomicBool, capacity: usize) -> Self {
         // Pages that are reserved and never touched cost nothing, and growing would copy.
-        Self { scratch, capacity, items: Vec::with_capacity(capacity), runs: Vec::new() }
+        Self { scratch, stopping, capacity, items: Vec::with_capacity(capacity), runs: Vec::new() }
     }
 
     pub fn push(&mut self, item: T) -> Result<()> {
+        // Every pass of every long job comes through here.
+        if self.stopping.load(Ordering::Relaxed) {
+            return Err(Error::Stopping);
+        }
         self.items.push(item);
         if self.items.len() >= self.capacity { self.spill().at(self.scratch.display()) } else { Ok(()) }
     }
@@ -93,8 +99,8 @@ mod tests {
 
         #[test]
         fn spilling_changes_nothing(mut items in prop::collection::vec(any::<(u8, u64)>(), 0..100), capacity in 1..40usize) {
-            let scratch = std::env::temp_dir();
-            let mut sorter = Sorter::with_capacity(&scratch, capacity);
+            let (scratch, stopping) = (std::env::temp_dir(), AtomicBool::new(false));
+            let mut sorter = Sorter::with_capacity(&scratch, &stopping, capacity);
             items.iter().for_each(|&item| sorter.push(item).unwrap());
             items.sort_unstable();
             for _ in 0..2 {

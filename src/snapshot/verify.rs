@@ -3,7 +3,8 @@
 //! The documents that it pinned are indexed and scanned afresh in a scratch store, and the choice
 //! of keepers is made again there.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -16,12 +17,12 @@ use super::membership::Membership;
 use super::select::Selection;
 use super::sorter::Sorter;
 use super::tally::Tally;
-use super::{Context, Manifest, catalog};
+use super::{Context, Faults, Manifest, catalog};
 use crate::error::{Error, IoContext, Result};
 use crate::evals::{self, Matcher};
 use crate::ids::{DocId, DocKey};
 use crate::index::{Clusters, Fingerprint, Linker};
-use crate::store::{Access, DirectoryLock, Part, SnapshotRow, Store, Withholding, tables};
+use crate::store::{Access, DirectoryLock, DocumentRow, Packed, Part, SnapshotRow, Store, Withholding, tables};
 use crate::text::Analysed;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -29,18 +30,8 @@ pub struct Verification {
     pub ok: bool,
     /// Each kind of fault, with how often it was found and one example.
     pub faults: Vec<String>,
-}
-
-/// For each kind of fault, how many there are and the first.
-#[derive(Default)]
-struct Faults(BTreeMap<&'static str, (u64, String)>);
-
-impl Faults {
-    fn unless(&mut self, holds: bool, fault: &'static str, example: impl ToString) {
-        if !holds {
-            self.0.entry(fault).or_insert_with(|| (0, example.to_string())).0 += 1;
-        }
-    }
+    /// Candidates whose clusters have lost a text to a delete. The choice among them could not be made again.
+    pub unverifiable: u64,
 }
 
 struct Verifier<'a> {
@@ -49,6 +40,7 @@ struct Verifier<'a> {
     manifest: Manifest,
     membership: Membership,
     faults: Faults,
+    unverifiable: u64,
 }
 
 /// `export` is the SHA-256 of an export's `manifest.json`, which the store must have recorded.
@@ -65,55 +57,55 @@ pub fn verify(context: Context, matcher: &Matcher, name: &str, export: Option<[u
             hex::encode(export),
         );
     }
-    faults.unless(
-        manifest.policy_digest == context.policy.digest(),
-        "the policy is not the store's",
-        &manifest.policy_digest,
-    );
+    let (identity, advice) = (view.require::<tables::FrozenUnder>(&row.id)?, "only that release can verify it");
+    let sketcher = Arc::new(identity.require_current(&format!("snapshot '{name}'"), advice)?);
+    let context = Context { sketcher: &sketcher, ..context };
+    let is_its_own = manifest.policy_digest == sketcher.policy.digest();
+    faults.unless(is_its_own, "the policy is not the one that it was frozen under", &manifest.policy_digest);
 
     let folder = tempfile::tempdir_in(context.scratch).at(context.scratch.display())?;
     let store = Store::open(
         DirectoryLock::try_acquire(folder.path(), Access::Create)?.ok_or(Error::Crashed)?,
         context.memory / 4,
     )?;
-    let mut verifier = Verifier { context, row, manifest, membership, faults };
-    verifier.index_again(&store, matcher)?;
+    let mut verifier = Verifier { context, row, manifest, membership, faults, unverifiable: 0 };
+    verifier.index_again(&store, Linker::new(sketcher.clone(), context.memory), matcher)?;
     let fresh = store.view()?;
     verifier.decide_again(Context { view: &fresh, ..context })?;
 
-    let described = |(fault, (count, example))| format!("{fault} ({count} found, first: {example})");
-    let faults: Vec<_> = verifier.faults.0.into_iter().map(described).collect();
-    Ok(Verification { ok: faults.is_empty(), faults })
+    let faults = verifier.faults.described();
+    Ok(Verification { ok: faults.is_empty(), faults, unverifiable: verifier.unverifiable })
 }
 
 impl Verifier<'_> {
-    fn index_again(&mut self, store: &Store, matcher: &Matcher) -> Result<()> {
+    fn index_again(&mut self, store: &Store, mut linker: Linker, matcher: &Matcher) -> Result<()> {
         const BATCH_BYTES: usize = 16 << 20;
         let Context { view, sketcher, .. } = self.context;
-        let (mut fresh, mut linker, mut bytes) =
-            (store.view()?.for_commit(), Linker::new(sketcher, self.context.memory), 0);
+        let (mut fresh, mut bytes) = (store.view()?.for_commit(), 0);
         for doc in (0..self.row.documents).map(DocId) {
             let row = view.document(doc)?;
-            let (packed, envelope) =
-                (view.require::<tables::Texts>(&row.text)?, view.require::<tables::Envelopes>(&doc)?);
-            let (document, text) = (&row.document, packed.unpack()?);
-            let analysed = Analysed::new(&text, &envelope.strings(&text).map_err(Error::Corrupt)?);
+            // A deleted document stands there as an empty one, so that the numbers stay the same.
+            let (text, strings) = match row.tombstone {
+                Some(_) => Default::default(),
+                None => {
+                    let text = view.text(&row)?;
+                    (view.envelope(doc, &row)?.strings(&text).map(|strings| (text, strings))).map_err(Error::Corrupt)?
+                }
+            };
+            let (document, analysed) = (&row.document, Analysed::new(&text, &strings));
             let intact = DocKey::new(&document.source, &document.id, &document.raw_digest) == document.key
-                && analysed.canonical_hash() == view.placement(doc)?.canonical;
+                && (row.tombstone.is_some() || analysed.canonical_hash() == view.placement(doc)?.content.canonical);
             self.faults.unless(intact, "a stored record is not the one that was indexed", document.key);
             for set in matcher.scan(&text, &analysed).into_keys().filter(|_| self.membership.keeps(doc)) {
                 let is_later = matcher.set(set).is_some_and(|(set, _)| set.fence_sequence > self.row.fence);
                 let excused = is_later || view.get::<tables::Approvals>(&(doc, set))?.is_some();
                 self.faults.unless(excused, "a kept document overlaps an evaluation set", document.key);
             }
-
             fresh.head.documents += 1;
-            fresh.put::<tables::Documents>(&doc, &row);
-            if row.text == doc {
-                fresh.put::<tables::Texts>(&doc, &packed);
-            }
             let fingerprint = Fingerprint::new(&fresh, sketcher, document.treatment, &text, &analysed)?;
-            linker.link(&mut fresh, doc, &fingerprint)?;
+            let holder = linker.link(&mut fresh, doc, &fingerprint)?.holder;
+            let place = (holder == doc).then(|| fresh.append(&Packed::text(&text)));
+            fresh.put::<tables::Documents>(&doc, &DocumentRow { holder, text: place, envelope: None, ..row });
             bytes += text.len() + 1024;
             if bytes > BATCH_BYTES {
                 store.commit(fresh)?;
@@ -126,22 +118,31 @@ impl Verifier<'_> {
     }
 
     fn decide_again(&mut self, fresh: Context) -> Result<()> {
-        let Self { context: Context { view, policy, .. }, row, manifest, membership, faults } = self;
+        let Self { context: Context { view, sketcher, .. }, row, manifest, membership, faults, unverifiable } = self;
+        let bereft =
+            view.deleted.range(..row.documents).map(|doc| view.get::<tables::Relatives>(&(row.id, DocId(doc))));
+        let bereft: BTreeSet<_> =
+            bereft.filter_map(|row| Some(row.transpose()?.map(|row| row.cluster))).collect::<Result<_>>()?;
         let (mut clusters, mut by_key, mut by_rank) =
             (Forest::of_clusters(fresh)?, Sorter::new(fresh), Sorter::new(fresh));
         let listed: u64 = Part::ALL.iter().map(|&part| membership.of(part).len()).sum();
         for doc in (0..row.documents).map(DocId) {
-            let (document, placement) = (view.document(doc)?.document, fresh.view.placement(doc)?);
+            let (DocumentRow { document, tombstone, .. }, placement) =
+                (view.document(doc)?, fresh.view.placement(doc)?);
+            let content = tombstone.map_or(placement.content, |tombstone| tombstone.content);
+            let was_there = tombstone.is_none_or(|tombstone| tombstone.commit > row.commit);
             let (key, part) = (document.key, membership.part(doc));
             faults.unless(
-                part.is_some() == manifest.plan.takes(&document.source),
+                part.is_some() == (was_there && manifest.plan.takes(&document.source)),
                 "the candidates are not the complete set",
                 key,
             );
             let Some(part) = part else { continue };
             let (relative, cluster) = (relative(view, row.id, doc)?, Clusters::default().cluster(fresh.view, doc)?);
+            let is_bereft = tombstone.is_some() || bereft.contains(&relative.cluster);
+            *unverifiable += u64::from(is_bereft);
             faults.unless(
-                (relative.cluster, relative.cluster_size) == (cluster.id, cluster.size),
+                is_bereft || (relative.cluster, relative.cluster_size) == (cluster.id, cluster.size),
                 "a cluster is not the one that the records give",
                 key,
             );
@@ -149,7 +150,7 @@ impl Verifier<'_> {
             faults.unless(keeper_is_kept == (part == Part::Duplicate), "a duplicateOf is not kept", key);
             let has_cause = match part {
                 Part::Quarantined => !evals::overlaps(view, doc)?.is_empty(),
-                Part::Withheld(Withholding::Empty) => placement.group.is_none(),
+                Part::Withheld(Withholding::Empty) => content.is_empty,
                 Part::Withheld(Withholding::UnknownProvenance) => document.claims_provenance(),
                 Part::Withheld(Withholding::NoTime) => {
                     document.timestamp.is_none() && manifest.plan.splitting.cutoffs.is_some()
@@ -166,13 +167,13 @@ impl Verifier<'_> {
 
             let keeper =
                 relative.duplicate_of.map(|keeper| view.document(keeper)).transpose()?.map(|row| row.document.key);
-            by_key.push((key, part, keeper, relative.repeats, placement.tokens))?;
+            by_key.push((key, part, keeper, relative.repeats, content.tokens))?;
             if let (Part::Kept(_) | Part::Duplicate | Part::Withheld(Withholding::SampledDown), Some(group)) =
-                (part, placement.group)
+                (part, placement.group.filter(|_| !is_bereft))
             {
                 by_rank.push((
                     cluster.parent,
-                    rank(&policy.ranking, &document),
+                    rank(&sketcher.policy.ranking, &document),
                     key,
                     doc,
                     group,

@@ -11,16 +11,26 @@ use parking_lot::RwLock;
 use rocksdb::{Cache, IngestExternalFileOptions, IteratorMode, SstFileWriter, WriteBatch};
 
 use super::options::{self, Family};
-use super::{Store, View, tables};
+use super::{Access, Store, View, tables};
 use crate::error::Result;
 use crate::ids::{DocId, IndexId};
 
-/// A band's key and a document, packed to spare the padding.
+/// A bucket's key and a document, packed to spare the padding.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C, packed(4))]
 struct Entry(u64, DocId);
 
-/// The live index's entries since its last spill. The writer adds them before it commits their
+/// An index's number, then seven bytes of a band's hash. So one table and one log serve every index.
+fn bucket_key(index: IndexId, band: u64) -> u64 {
+    u64::from(index.0) << 56 | band >> 8
+}
+
+/// A key with random bytes at both ends, which is where the table looks.
+fn spread(key: u64) -> u64 {
+    key ^ key << 40
+}
+
+/// The entries since the last spill. The writer adds them before it commits their
 /// documents, so readers skip the documents that they cannot see yet.
 #[derive(Default)]
 pub struct RecentBuckets {
@@ -32,10 +42,10 @@ pub struct RecentBuckets {
     on_disk: RwLock<Option<Vec<u64>>>,
 }
 
-/// The filter's word for a band's key, and three bits of it.
+/// The filter's word for a bucket's key, and three bits of it. Keys in order have their words in order.
 fn filter_place(filter: &[u64], band: u64) -> (usize, u64) {
     (
-        (((band >> 32) * filter.len() as u64) >> 32) as usize,
+        ((u64::from((band >> 24) as u32) * filter.len() as u64) >> 32) as usize,
         1 << (band & 63) | 1 << (band >> 6 & 63) | 1 << (band >> 12 & 63),
     )
 }
@@ -61,30 +71,25 @@ impl RecentBuckets {
     fn add(&self, doc: DocId, bands: impl Iterator<Item = u64>) {
         let mut table = self.table.write();
         for band in bands {
-            table.insert_unique(band, Entry(band, doc), |entry| entry.0);
+            table.insert_unique(spread(band), Entry(band, doc), |entry| spread(entry.0));
         }
     }
 }
 
-fn bucket_key(index: IndexId, band: u64) -> [u8; 9] {
-    let mut key = [index.0; 9];
-    key[1..].copy_from_slice(&band.to_be_bytes());
-    key
-}
-
 impl View<'_> {
-    /// The documents before `limit` in each band's bucket, in order.
-    pub fn buckets(&self, bands: &[u64], limit: DocId) -> Result<Vec<Vec<DocId>>> {
+    /// The documents in each band's bucket, in order. Deleted ones are among them.
+    pub fn buckets(&self, bands: &[u64]) -> Result<Vec<Vec<DocId>>> {
+        let bands: Vec<u64> = bands.iter().map(|&band| bucket_key(self.index(), band)).collect();
         // Memory first, then the latest files: a spill in between moves entries the same way.
         let recent = self.store.recent.table.read();
         let in_memory =
-            |&band: &u64| recent.iter_hash(band).filter(|entry| entry.0 == band).map(|entry| entry.1).collect();
+            |&band: &u64| recent.iter_hash(spread(band)).filter(|entry| entry.0 == band).map(|entry| entry.1).collect();
         let mut buckets: Vec<Vec<DocId>> = bands.iter().map(in_memory).collect();
         drop(recent);
 
-        let asked = self.store.recent.maybe_on_disk(bands);
+        let asked = self.store.recent.maybe_on_disk(&bands);
         if !asked.is_empty() {
-            let keys: Vec<_> = asked.iter().map(|&at| bucket_key(self.head.index, bands[at])).collect();
+            let keys: Vec<_> = asked.iter().map(|&at| bands[at].to_be_bytes()).collect();
             let stored = self.store.db.batched_multi_get_cf(self.store.family(Family::Buckets), &keys, false);
             for (at, stored) in asked.into_iter().zip(stored) {
                 let docs = stored?;
@@ -94,7 +99,7 @@ impl View<'_> {
             }
         }
         for bucket in &mut buckets {
-            bucket.retain(|&doc| doc < limit);
+            bucket.retain(|doc| doc.0 < self.head.index.documents);
             bucket.sort_unstable();
             // A crash between a spill and the clearing of its log leaves entries twice.
             bucket.dedup();
@@ -105,8 +110,9 @@ impl View<'_> {
     /// Adds `doc` to these buckets. A view that will not be committed adds nothing.
     pub fn file_in_buckets(&mut self, doc: DocId, bands: &[u64]) {
         if let Some(filed) = &mut self.filed {
-            self.store.recent.add(doc, bands.iter().copied());
-            filed.push((doc, bands.iter().map(|band| band.to_le_bytes()).collect()));
+            let keys = bands.iter().map(|&band| bucket_key(self.head.index.id, band));
+            self.store.recent.add(doc, keys.clone());
+            filed.push((doc, keys.map(u64::to_le_bytes).collect()));
         }
     }
 }
@@ -116,7 +122,7 @@ impl Store {
         let first = self.db.iterator_cf(self.family(Family::Buckets), IteratorMode::Start).next().transpose()?;
         self.recent.has_spilled.store(first.is_some(), Ordering::Release);
         let view = self.view()?;
-        for row in view.scan::<tables::BucketLog>(&view.head.index) {
+        for row in view.scan::<tables::BucketLog>(&()) {
             for (doc, bands) in row?.1 {
                 self.recent.add(doc, bands.into_iter().map(u64::from_le_bytes));
             }
@@ -126,6 +132,9 @@ impl Store {
 
     /// Keeps the table within its share of memory. The writer calls this between commits.
     pub fn spill_buckets_if_full(&self) -> Result<()> {
+        if self.access() == Access::Read {
+            return Ok(());
+        }
         let (most, words) = (self.memory / 320, self.memory / 16 / 8);
         // With under two bits a key, the filter would pass nearly all.
         let is_useful = || Ok::<_, crate::Error>((self.view()?.head.documents as usize) < words * 3 / 2);
@@ -152,7 +161,7 @@ impl Store {
             entries.iter().for_each(|entry| add_to_filter(filter, entry.0));
         }
 
-        let (index, path) = (self.view()?.head.index, self.scratch.join("buckets.sst"));
+        let path = self.scratch.join("buckets.sst");
         let options = options::tuned(Family::Buckets, &Cache::new_lru_cache(0), self.memory);
         let mut file = SstFileWriter::create(&options);
         file.open(&path)?;
@@ -160,7 +169,7 @@ impl Store {
         for bucket in entries.chunk_by(|a, b| a.0 == b.0) {
             docs.clear();
             docs.extend(bucket.iter().flat_map(|&Entry(_, doc)| doc.0.to_be_bytes()));
-            file.merge(bucket_key(index, bucket[0].0), &docs)?;
+            file.merge(bucket[0].0.to_be_bytes(), &docs)?;
         }
         file.finish()?;
 
@@ -171,7 +180,7 @@ impl Store {
         self.recent.has_spilled.store(true, Ordering::Release);
         self.recent.table.write().clear();
         let mut batch = WriteBatch::default();
-        batch.delete_range_cf(self.family(Family::BucketLog), [index.0].as_slice(), &[index.0, u8::MAX]);
+        batch.delete_range_cf(self.family(Family::BucketLog), [0], [u8::MAX]);
         self.write(batch)
     }
 }

@@ -1,6 +1,6 @@
 //! Keys are their parts end to end, with numbers big-endian, so that bytes sort as values do.
 
-use crate::ids::{CanonicalHash, Commit, DocId, DocKey, IndexId, SetId, SnapshotId};
+use crate::ids::{CanonicalHash, Commit, DocId, DocKey, IndexId, SegmentId, SetId, SnapshotId};
 
 pub trait Key: Sized {
     fn write(&self, bytes: &mut Vec<u8>);
@@ -49,6 +49,7 @@ converted! {
     u64: u64::to_be_bytes, u64::from_be_bytes;
     DocId: |DocId(inner)| inner, DocId;
     IndexId: |IndexId(inner)| inner, IndexId;
+    SegmentId: |SegmentId(inner)| inner, SegmentId;
     SetId: |SetId(inner)| inner, SetId;
     SnapshotId: |SnapshotId(inner)| inner, SnapshotId;
     Commit: |Commit(inner)| inner, Commit;

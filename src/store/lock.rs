@@ -1,12 +1,12 @@
 //! Who may open a data directory: one writer, or any number of readers.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::FORMAT_FILE;
 use crate::error::{Error, IoContext, Result};
 
-pub(super) const FORMAT_FILE: &str = "FORMAT";
 const LOCK_FILE: &str = "dedupd.lock";
 
 /// What a process means to do with a store.
@@ -35,6 +35,16 @@ impl DirectoryLock {
                 return Err(Error::NoStore(directory.into()));
             }
             claim(directory)?;
+        }
+        // Files that root made there would lock the store's own user out.
+        if let Ok(format) = fs::metadata(directory.join(FORMAT_FILE))
+            && format.uid() != rustix::process::geteuid().as_raw()
+        {
+            return Err(Error::Conflict(format!(
+                "{} belongs to user {}; start its daemon, or run this as that user",
+                directory.display(),
+                format.uid()
+            )));
         }
         let file = File::options().append(true).create(true).open(&path).at(path.display())?;
         match if access == Access::Read { file.try_lock_shared() } else { file.try_lock() } {

@@ -1,35 +1,54 @@
 //! The store: the only code that knows RocksDB. `schema/store.md` gives the bytes of each table.
 //!
-//! Every commit is one synced write batch. The one thing written outside the log is a spill of
-//! buckets, whose rows stay in the log until it is safe on disk.
+//! A commit syncs its records' bytes to a segment, and then its rows as one write batch. The one thing
+//! written outside the log is a spill of buckets, whose rows stay in the log until it is safe on disk.
 
 mod buckets;
+mod documents;
 mod key;
 mod lock;
+mod markers;
 mod options;
+mod packed;
 mod rows;
+mod segments;
 pub mod tables;
+mod upkeep;
 mod view;
 
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use rocksdb::{ColumnFamily, DB, FlushOptions, WriteBatch, WriteOptions};
+use parking_lot::Mutex;
+use roaring::RoaringBitmap;
+use rocksdb::{ColumnFamily, DB, WriteBatch, WriteOptions};
+use rustix::process::{Resource, getrlimit};
 
 pub use lock::{Access, DirectoryLock};
+pub use markers::FORMAT_FILE;
+pub use packed::Packed;
 pub use rows::*;
+pub use upkeep::{Disk, StoredFile};
 pub use view::View;
 
 use self::buckets::RecentBuckets;
+use self::markers::LastCommit;
 use self::options::Family;
+use self::segments::Segments;
 use crate::error::{Error, IoContext, Result};
 
-/// Raised whenever a released store would be misread. It is kept outside RocksDB, which cannot
-/// open a database whose column families it was not told about.
-pub const FORMAT_VERSION: u32 = 1;
+const DATABASE: &str = "db";
+/// The folders that hold all of a store's data.
+pub const FOLDERS: [&str; 2] = [DATABASE, segments::FOLDER];
 
 pub struct Store {
     db: DB,
+    segments: Segments,
     recent: RecentBuckets,
+    /// The deleted documents, and how many they are, as the latest view saw them.
+    deleted: Mutex<(u32, Arc<RoaringBitmap>)>,
+    last_commit: LastCommit,
     scratch: PathBuf,
     memory: usize,
     // Released last, when RocksDB has closed.
@@ -45,25 +64,62 @@ impl From<rocksdb::Error> for Error {
     }
 }
 
+/// How many files this process may have open. The store takes three eighths of them, and connections half.
+pub fn file_limit() -> usize {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(4096) as usize
+}
+
 impl Store {
     /// `memory` is the whole process's budget in bytes, of which the store takes about half.
     pub fn open(lock: DirectoryLock, memory: usize) -> Result<Self> {
-        let directory = lock.directory();
-        let (database, scratch) = (directory.join("db"), directory.join("tmp"));
-        let (options, families) = options::for_memory(memory);
-        check_format(directory, lock.access())?;
+        let store = Self::open_unchecked(lock, memory, true)?;
+        let head = store.view()?.head;
+        store.last_commit.require_reached(head.commit)?;
+        if head.is_under_repair {
+            return Err(Error::Conflict("a repair was interrupted; run `dedupd doctor --repair` again".into()));
+        }
+        store.recover().map(|()| store)
+    }
+
+    fn open_unchecked(lock: DirectoryLock, memory: usize, is_strict: bool) -> Result<Self> {
+        const FEWEST_FILES: usize = 128;
+        let (directory, files) = (lock.directory(), file_limit());
+        if files < FEWEST_FILES {
+            let advice = format!("dedupd needs {FEWEST_FILES}, so raise it with `ulimit -n 4096`");
+            return Err(Error::Invalid(format!("the limit on open files is {files}; {advice}")));
+        }
+        let [database, records, scratch] = [DATABASE, segments::FOLDER, "tmp"].map(|name| directory.join(name));
+        let (mut options, families) = options::for_memory(memory, files / 4);
+        options.set_paranoid_checks(is_strict);
+        if lock.access() == Access::Create && !directory.join(FORMAT_FILE).exists() {
+            fs::create_dir_all(&records).at(records.display())?;
+            markers::write_format(directory)?;
+        }
+        markers::check_format(directory)?;
         let db = if lock.access() == Access::Read {
             DB::open_cf_descriptors_read_only(&options, database, families, false)?
         } else {
             if scratch.exists() {
-                std::fs::remove_dir_all(&scratch).at(scratch.display())?;
+                fs::remove_dir_all(&scratch).at(scratch.display())?;
             }
-            std::fs::create_dir(&scratch).at(scratch.display())?;
+            fs::create_dir(&scratch).at(scratch.display())?;
             DB::open_cf_descriptors(&options, database, families)?
         };
-        let store = Self { db, recent: RecentBuckets::default(), scratch, memory, lock };
-        store.replay_buckets()?;
-        Ok(store)
+        let (segments, last_commit) = (Segments::new(records, files / 8), LastCommit::open(directory)?);
+        let (recent, deleted) = Default::default();
+        Ok(Self { db, segments, recent, deleted, last_commit, scratch, memory, lock })
+    }
+
+    fn recover(&self) -> Result<()> {
+        let view = self.view()?;
+        // Records beside a database without commits are not leftovers: the database was lost.
+        if view.head.commit.0 == 0 && self.segments.any()? {
+            return Err(Error::Corrupt(format!("it has records, but {DATABASE}/ is empty")));
+        }
+        if self.access() != Access::Read {
+            self.segments.tidy(view.all::<tables::Segments>()?.into_iter().map(|(id, _)| id), view.head.tail)?;
+        }
+        self.replay_buckets()
     }
 
     /// A consistent view of all that is committed now.
@@ -74,8 +130,13 @@ impl Store {
     /// Makes the view's changes durable and visible, all or none. Only the writer calls this.
     pub fn commit(&self, mut view: View<'_>) -> Result<()> {
         let Some(batch) = view.take_changes() else { return Ok(()) };
+        if !view.appended.is_empty() {
+            self.segments.write(view.pinned.tail.segment, view.pinned.tail.bytes, &view.appended)?;
+        }
         fail::fail_point!("before-commit");
-        self.write(batch)
+        self.write(batch)?;
+        self.last_commit.note(view.head.commit)?;
+        view.replaced.iter().try_for_each(|&segment| self.segments.remove(segment))
     }
 
     fn write(&self, batch: WriteBatch) -> Result<()> {
@@ -89,40 +150,11 @@ impl Store {
         &self.scratch
     }
 
-    /// Leaves little for the next start to replay. Nothing is lost if this never runs.
-    pub fn settle(&self) -> Result<()> {
-        const WORTH_A_FILE: usize = 1 << 16;
-        const WORTH_A_FLUSH: u64 = 1 << 20;
-        self.spill_buckets_over(WORTH_A_FILE)?;
-        let families = Family::ALL.map(|family| self.family(family));
-        let unflushed =
-            families.iter().map(|family| self.db.property_int_value_cf(family, "rocksdb.cur-size-all-mem-tables"));
-        if unflushed.map(|bytes| Ok(bytes?.unwrap_or(0))).sum::<Result<u64>>()? > WORTH_A_FLUSH {
-            self.db.flush_cfs_opt(&families, &FlushOptions::default())?;
-        }
-        Ok(())
-    }
-
     pub fn access(&self) -> Access {
         self.lock.access()
     }
 
     fn family(&self, family: Family) -> &ColumnFamily {
         self.db.cf_handle(family.name()).expect("every family is opened")
-    }
-}
-
-fn check_format(directory: &Path, access: Access) -> Result<()> {
-    let path = directory.join(lock::FORMAT_FILE);
-    if access == Access::Create && !path.exists() {
-        let draft = tempfile::NamedTempFile::new_in(directory).at(directory.display())?;
-        let written = std::fs::write(&draft, format!("{FORMAT_VERSION}\n")).and_then(|()| draft.as_file().sync_all());
-        written.and_then(|()| Ok(draft.persist(&path)?)).at(path.display())?;
-        std::fs::File::open(directory).and_then(|directory| directory.sync_all()).at(directory.display())?;
-    }
-    match std::fs::read_to_string(&path).at(path.display())?.trim().parse() {
-        Ok(FORMAT_VERSION) => Ok(()),
-        Ok(found) if found > FORMAT_VERSION => Err(Error::NewerFormat { found, supported: FORMAT_VERSION }),
-        _ => Err(Error::Corrupt(format!("{} holds no format version", path.display()))),
     }
 }

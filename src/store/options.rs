@@ -23,8 +23,7 @@ macro_rules! families {
 families! {
     Catalog = "default",
     Documents = "documents",
-    Envelopes = "envelopes",
-    Texts = "texts",
+
     Keys = "keys",
     Canonical = "canonical",
     Placements = "placements",
@@ -38,8 +37,22 @@ families! {
     Snapshots = "snapshots",
 }
 
+impl Family {
+    /// Those that a repair rebuilds from the records.
+    pub const DERIVED: [Self; 8] = [
+        Self::Keys,
+        Self::Canonical,
+        Self::Placements,
+        Self::Outlines,
+        Self::Buckets,
+        Self::BucketLog,
+        Self::Parents,
+        Self::Lineage,
+    ];
+}
+
 /// An eighth of the budget goes to memtables, and a sixth to the block cache.
-pub fn for_memory(memory: usize) -> (Options, Vec<ColumnFamilyDescriptor>) {
+pub fn for_memory(memory: usize, open_files: usize) -> (Options, Vec<ColumnFamilyDescriptor>) {
     let mut options = Options::default();
     options.create_if_missing(true);
     options.create_missing_column_families(true);
@@ -48,7 +61,8 @@ pub fn for_memory(memory: usize) -> (Options, Vec<ColumnFamilyDescriptor>) {
     options.set_max_total_wal_size(64 << 20);
     // The default mode stops quietly at a damaged record, and would drop acknowledged ones after it.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
-    options.set_max_open_files(512);
+    options.set_max_open_files(open_files as i32);
+    options.set_max_file_opening_threads(1);
     options.set_max_background_jobs(3);
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(4);
@@ -70,7 +84,7 @@ pub fn tuned(family: Family, cache: &Cache, memory: usize) -> Options {
     options.set_write_buffer_size(memory / 32);
     options.set_arena_block_size(256 << 10);
     options.set_compression_type(match family {
-        Family::Catalog | Family::Envelopes => DBCompressionType::Lz4,
+        Family::Catalog => DBCompressionType::Lz4,
         _ => DBCompressionType::None,
     });
     // These are asked mostly for keys that they do not have.
@@ -84,17 +98,9 @@ pub fn tuned(family: Family, cache: &Cache, memory: usize) -> Options {
         options.set_memtable_whole_key_filtering(true);
         options.set_compaction_style(DBCompactionStyle::Universal);
     }
-    match family {
-        // Texts arrive compressed. In blob files, compaction never rewrites them.
-        Family::Texts => {
-            options.set_enable_blob_files(true);
-            options.set_min_blob_size(1024);
-        }
-        Family::Buckets => {
-            options.set_merge_operator_associative("append", append);
-            options.set_level_zero_file_num_compaction_trigger(8);
-        }
-        _ => {}
+    if family == Family::Buckets {
+        options.set_merge_operator_associative("append", append);
+        options.set_level_zero_file_num_compaction_trigger(8);
     }
     options.set_block_based_table_factory(&table);
     options

@@ -8,8 +8,8 @@ use roaring::RoaringBitmap;
 use super::key::Key;
 use super::options::Family;
 use super::rows::*;
-use crate::ids::{CanonicalHash, Commit, DocId, DocKey, IndexId, SetId, SnapshotId};
-use crate::record::Envelope;
+use crate::ids::{CanonicalHash, Commit, DocId, DocKey, IndexId, SegmentId, SetId, SnapshotId};
+
 use crate::sketch::Outline;
 
 pub trait Table {
@@ -45,17 +45,16 @@ macro_rules! tables {
 
 tables! {
     Documents in Documents b"": DocId => DocumentRow, compact;
-    Envelopes in Envelopes b"": DocId => Envelope, compact;
-    /// Keyed by the first document that had the text.
-    Texts in Texts b"": DocId => PackedText, packed;
     Keys in Keys b"": DocKey => DocId, compact;
 
     Canonical in Canonical b"": (IndexId, CanonicalHash) => Group, compact;
     Placements in Placements b"": (IndexId, DocId) => Placement, compact;
     /// The last part of the key is the profile's number.
     Outlines in Outlines b"": (IndexId, DocId, u8) => Outline, outline;
+    /// Named only so that it can be cleared: `buckets.rs` reads and writes it.
+    Buckets in Buckets b"": [u8; 8] => (), compact;
     /// Bucket entries that are not yet in the `buckets` family.
-    BucketLog in BucketLog b"": (IndexId, Commit) => Vec<(DocId, Vec<[u8; 8]>)>, compact;
+    BucketLog in BucketLog b"": Commit => Vec<(DocId, Vec<[u8; 8]>)>, compact;
     /// A document without relatives or taint has no row.
     Parents in Parents b"": (IndexId, DocId) => Node, compact;
 
@@ -71,6 +70,10 @@ tables! {
     Doubts in Lineage b"d": DocId => (), compact;
 
     Manifests in Snapshots b"m": SnapshotId => serde_json::Value, json;
+    /// What a snapshot was frozen under.
+    FrozenUnder in Snapshots b"i": SnapshotId => Identity, json;
+    /// The documents that a shadow's snapshot keeps where the live policy does not, or the reverse.
+    Changes in Snapshots b"c": SnapshotId => RoaringBitmap, bitmap;
     /// The last part of the key is a [`Part`].
     Parts in Snapshots b"p": (SnapshotId, u8) => RoaringBitmap, bitmap;
     Relatives in Snapshots b"r": (SnapshotId, DocId) => Relative, compact;
@@ -81,6 +84,11 @@ tables! {
 
     Identities in Catalog b"i": IndexId => Identity, json;
     Heads in Catalog b"h": () => Head, json;
+    Segments in Catalog b"g": SegmentId => SegmentRow, json;
+    Deleted in Catalog b"x": () => RoaringBitmap, bitmap;
+    /// Each policy that has been on trial, by name, with its comparison.
+    Trials in Catalog b"c": String => serde_json::Value, json;
+    Pairs in Catalog b"q": [u8; 8] => PairRow, json;
     Sets in Catalog b"e": SetId => EvalSet, json;
     Approvals in Catalog b"a": (DocId, SetId) => Approval, json;
     Snapshots in Catalog b"s": String => SnapshotRow, json;
@@ -134,15 +142,5 @@ mod outline {
 
     pub fn decode(bytes: &[u8]) -> Option<super::Outline> {
         super::Outline::from_bytes(bytes)
-    }
-}
-
-mod packed {
-    pub fn encode(text: &super::PackedText) -> Vec<u8> {
-        text.0.clone()
-    }
-
-    pub fn decode(bytes: &[u8]) -> Option<super::PackedText> {
-        Some(super::PackedText(bytes.to_vec()))
     }
 }

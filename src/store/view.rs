@@ -5,16 +5,21 @@
 
 use std::collections::BTreeMap;
 use std::iter;
+use std::sync::Arc;
 
+use roaring::RoaringBitmap;
 use rocksdb::{ReadOptions, Snapshot, WriteBatch};
 
 use super::Store;
 use super::key::Key;
 use super::options::Family;
-use super::rows::{DocumentRow, Head, PackedText, Placement};
+use super::rows::Head;
 use super::tables::{self, Table};
 use crate::error::{Error, Result};
-use crate::ids::{Commit, DocId, DocKey, prefix};
+use crate::ids::{Commit, DocId, IndexId, SegmentId};
+
+/// A segment is sealed once it has this many bytes. A delete copies no more than that for each one that it touches.
+const SEGMENT_BYTES: u32 = 64 << 20;
 
 /// `None` is a deletion.
 type Changes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
@@ -27,7 +32,12 @@ pub struct View<'s> {
     cleared: Vec<(Family, Vec<u8>)>,
     /// The bucket keys added for each document, if this view is to be committed.
     pub(super) filed: Option<Vec<(DocId, Vec<[u8; 8]>)>>,
-    pinned: Head,
+    /// The bytes to be added to the last segment.
+    pub(super) appended: Vec<u8>,
+    /// Segments whose files go once this view is committed.
+    pub(super) replaced: Vec<SegmentId>,
+    pub(super) pinned: Head,
+    pub deleted: Arc<RoaringBitmap>,
     /// Changes to this are committed with the rest.
     pub head: Head,
 }
@@ -36,11 +46,19 @@ impl<'s> View<'s> {
     pub(super) fn new(store: &'s Store) -> Result<Self> {
         let (snapshot, mut reads) = (store.db.snapshot(), ReadOptions::default());
         reads.set_snapshot(&snapshot);
-        let (changes, head) = (Default::default(), Head::default());
+        let (changes, cleared, filed, appended, replaced, pinned, deleted, head) = Default::default();
         let mut view =
-            Self { store, reads, snapshot, changes, cleared: Vec::new(), filed: None, pinned: head.clone(), head };
+            Self { store, reads, snapshot, changes, cleared, filed, appended, replaced, pinned, deleted, head };
         view.pinned = view.get::<tables::Heads>(&())?.unwrap_or_default();
         view.head = view.pinned.clone();
+        if view.head.deleted > 0 {
+            // The set only grows, so its size names it.
+            let mut latest = store.deleted.lock();
+            if latest.0 != view.head.deleted {
+                *latest = (view.head.deleted, view.require::<tables::Deleted>(&())?.into());
+            }
+            view.deleted = latest.1.clone();
+        }
         Ok(view)
     }
 
@@ -128,11 +146,6 @@ impl<'s> View<'s> {
         self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key), Some(T::encode(value)));
     }
 
-    /// The same as [`put`](Self::put), without a copy of what is most of a commit.
-    pub fn put_text(&mut self, doc: DocId, text: PackedText) {
-        self.changes[Family::Texts as usize].insert(key_bytes::<tables::Texts>(&doc), Some(text.0));
-    }
-
     pub fn delete<T: Table>(&mut self, key: &T::Key) {
         self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key), None);
     }
@@ -146,14 +159,19 @@ impl<'s> View<'s> {
     pub fn discard(&mut self) {
         self.changes.iter_mut().for_each(Changes::clear);
         self.cleared.clear();
+        self.appended.clear();
         self.head = Head { commit: self.head.commit, ..self.pinned.clone() };
     }
 
     pub(super) fn take_changes(&mut self) -> Option<WriteBatch> {
         if let Some(filed) = self.filed.take().filter(|filed| !filed.is_empty()) {
-            self.put::<tables::BucketLog>(&(self.head.index, self.head.commit), &filed);
+            self.put::<tables::BucketLog>(&self.head.commit.clone(), &filed);
         }
-        if self.changes.iter().all(Changes::is_empty) && self.cleared.is_empty() && self.head.scan == self.pinned.scan {
+        if self.head.tail.bytes >= SEGMENT_BYTES {
+            self.seal_tail();
+        }
+        let same_head = self.head == Head { commit: self.head.commit, ..self.pinned.clone() };
+        if self.changes.iter().all(Changes::is_empty) && self.cleared.is_empty() && same_head {
             return None;
         }
         self.put::<tables::Heads>(&(), &self.head.clone());
@@ -176,41 +194,34 @@ impl<'s> View<'s> {
     }
 }
 
-/// The lookups that every part of dedupd needs.
+/// Indexes. All code reads and writes the view's own, so a shadow is worked on by swapping it in.
 impl View<'_> {
-    pub fn document(&self, doc: DocId) -> Result<DocumentRow> {
-        self.require::<tables::Documents>(&doc)
+    pub fn index(&self) -> IndexId {
+        self.head.index.id
     }
 
-    /// Whether the document was committed before this view was taken.
-    pub fn was_stored(&self, doc: DocId) -> bool {
-        doc.0 < self.pinned.documents
+    /// Exchanges the view's index with this shadow. Doing it again undoes it.
+    pub fn swap_shadow(&mut self, name: &str) -> Result<()> {
+        let shadow = self.head.shadows.get_mut(name).ok_or_else(|| Error::not_found("shadow of the policy", name))?;
+        std::mem::swap(&mut self.head.index, shadow);
+        Ok(())
     }
 
-    pub fn placement(&self, doc: DocId) -> Result<Placement> {
-        self.require::<tables::Placements>(&(self.head.index, doc))
-    }
-
-    pub fn text(&self, row: &DocumentRow) -> Result<String> {
-        self.require::<tables::Texts>(&row.text)?.unpack()
-    }
-
-    /// The document with this key, or else all with this id, in order of key.
-    pub fn named(&self, name: &str) -> Result<Vec<(DocId, DocumentRow)>> {
-        if let Some(doc) = DocKey::parse(name).map(|key| self.get::<tables::Keys>(&key)).transpose()?.flatten() {
-            return Ok(vec![(doc, self.document(doc)?)]);
+    /// Removes every index that is neither live nor a shadow. No check may still be reading one.
+    pub fn free_unused_indexes(&mut self) -> Result<()> {
+        for (index, _) in self.all::<tables::Identities>()? {
+            if self.head.shadows.values().chain([&self.head.index]).all(|used| used.id != index) {
+                // Its entries leave memory and the log first, so that the next index of this number finds none.
+                self.store.spill_buckets_over(0)?;
+                self.delete::<tables::Identities>(&index);
+                self.clear::<tables::Canonical>(&index);
+                self.clear::<tables::Placements>(&index);
+                self.clear::<tables::Outlines>(&index);
+                self.clear::<tables::Buckets>(&index);
+                self.clear::<tables::Parents>(&index);
+            }
         }
-        let mut found = Vec::new();
-        for entry in self.scan::<tables::Keys>(&DocKey::prefix_for(name)) {
-            let (_, doc) = entry?;
-            found.extend(Some((doc, self.document(doc)?)).filter(|(_, row)| row.document.id == name));
-        }
-        Ok(found)
-    }
-
-    /// The key prefixes under which [`named`](Self::named) looks for `name`.
-    pub fn prefixes_for(name: &str) -> impl Iterator<Item = [u8; 8]> {
-        DocKey::parse(name).map(|key| prefix(&key.0)).into_iter().chain([DocKey::prefix_for(name)])
+        Ok(())
     }
 }
 

@@ -15,14 +15,24 @@ const ROUTES: &str = "\
     builder POST /v1/rollback|builder POST /v1/prune|builder POST /v1/audit|builder POST /v1/permits|\
     builder POST /v1/permits/{permit}/check|builder POST /v1/models|admin POST /v1/evals/{name}|admin GET /v1/evals/{name}/impact|\
     admin POST /v1/evals/{name}/approvals|admin POST /v1/evals/{name}/retire|admin GET /v1/decisions|admin POST /v1/tokens|\
-    admin GET /v1/tokens|admin DELETE /v1/tokens/{name}";
+    admin GET /v1/tokens|admin DELETE /v1/tokens/{name}|query GET /metrics|query GET /v1/shadows|query GET /v1/shadows/{name}|\
+    query GET /v1/snapshots/{name}/report|query GET /v1/snapshots/{name}/report.html|query GET /v1/reviews|\
+    builder GET /v1/shadows/{name}/changes|builder POST /v1/shadows/{name}/notes|builder POST /v1/reviews/samples|\
+    builder GET /v1/reviews/pairs|builder GET /v1/reviews/pairs/{pair}|builder POST /v1/reviews/labels|admin POST /v1/shadows|\
+    admin POST /v1/shadows/{name}/promote|admin POST /v1/shadows/{name}/discard|admin POST /v1/deletions|admin POST /v1/backup|\
+    admin POST /v1/doctor";
 
 fn routes() -> impl Iterator<Item = (&'static str, &'static str)> {
     ROUTES.split('|').map(|route| route.split_once(' ').unwrap())
 }
 
 fn filled(route: &str) -> String {
-    route.replace("{name}", "s").replace("{other}", "s").replace("{id}", "leak").replace("{permit}", "p")
+    route
+        .replace("{name}", "s")
+        .replace("{other}", "s")
+        .replace("{id}", "leak")
+        .replace("{permit}", "p")
+        .replace("{pair}", "p")
         + "?split=train"
 }
 
@@ -116,7 +126,7 @@ fn a_hidden_members_text_is_nowhere_to_be_found() {
     // Until it is flushed, RocksDB's log holds every row uncompressed.
     let mut files = site.files("");
     assert!(
-        site.read("daemon.log").contains("TRACE")
+        site.read("daemon.log").contains("DEBUG")
             && files.values().any(|bytes| memchr::memmem::find(bytes, b"q2").is_some())
     );
     files.extend([("replies".into(), replies.clone().into()), ("output".into(), seen.into())]);

@@ -1,7 +1,6 @@
 //! Audits of splits made elsewhere, and the examples in the docs.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use crate::support::*;
 
@@ -37,24 +36,13 @@ fn an_audit_reports_each_kind_of_leak_and_the_clean_ids() {
 fn run_page(page: &str) {
     let (site, root) = (Site::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
     std::os::unix::fs::symlink(root.join("docs"), site.path("docs")).unwrap();
-    let programs = format!(
-        "{}:{}",
-        Path::new(env!("CARGO_BIN_EXE_dedupd")).parent().unwrap().display(),
-        std::env::var("PATH").unwrap()
-    );
     let page = std::fs::read_to_string(root.join(page)).unwrap();
     let blocks = page.split("```console").skip(1).map(|block| block.split("\n```").next().unwrap());
     let steps: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
     assert!(!steps.is_empty());
     for step in steps {
         let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", &line.replace("tools/run", "dedupd run")])
-            .current_dir(site.path(""))
-            .env_clear()
-            .env("PATH", &programs);
-        let ran = finish(shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()), b"");
+        let ran = finish(site.script("", &line.replace("tools/run", "dedupd run")).env_remove("DEDUPD_DATA"), b"");
         let printed = ran.out + &ran.err;
         let mut lines = printed.lines();
         assert!(
@@ -77,4 +65,9 @@ fn the_leak_example_runs_as_shown() {
 #[test]
 fn the_readme_runs_as_shown() {
     run_page("README.md");
+}
+
+#[test]
+fn the_trial_of_a_policy_runs_as_shown() {
+    run_page("docs/policies.md");
 }

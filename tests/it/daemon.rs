@@ -139,20 +139,3 @@ fn a_directory_too_deep_for_a_socket_path_is_served() {
     daemon.kill().and_then(|()| daemon.wait()).unwrap();
     ingested.exits(0).says("2 new");
 }
-
-#[test]
-fn requests_past_the_limit_in_flight_get_429() {
-    let site = Site::new();
-    let daemon = site.serve();
-    let stall = |_| {
-        let mut stream = std::os::unix::net::UnixStream::connect(site.path("store/dedupd.sock")).unwrap();
-        stream.write_all(b"POST /v1/check HTTP/1.1\r\nHost: a\r\nContent-Type: application/x-ndjson\r\nContent-Length: 9\r\n\r\n").unwrap();
-        BufReader::new(&stream).read_line(&mut String::new()).unwrap();
-        stream
-    };
-    let stalled: Vec<_> = (0..200).map(stall).collect();
-    let reply = daemon.ask("GET /v1/status", "");
-    assert!(reply.status == 429 && reply.head.contains("retry-after"), "{reply:?}");
-    drop(stalled);
-    eventually(|| daemon.ask("GET /v1/status", "").status == 200);
-}

@@ -133,6 +133,6 @@ fn a_store_keeps_its_policy_and_refuses_another() {
     for daemon in [false, true] {
         let _daemon = daemon.then(|| site.serve());
         site.run("status --policy same.json").exits(0);
-        site.run("ingest - --policy other.json").exits(2).says("differs in fingerprint").says("new --data directory");
+        site.run("ingest - --policy other.json").exits(2).says("differs in fingerprint").says("policy shadow");
     }
 }

@@ -88,7 +88,7 @@ fn a_killed_freeze_leaves_no_usable_snapshot_and_the_next_one_works() {
 fn a_normaliser_that_changed_under_its_label_is_refused() {
     let site = Site::with(&pages(0..1));
     for line in ["check --text a", "ingest -", "snapshot freeze s", "serve"] {
-        finish(site.command(line).env("FAILPOINTS", "changed-normaliser=return"), b"")
+        finish(site.command(line).env("FAILPOINTS", "changed-normaliser=return"), br#"{"text": "a"}"#)
             .exits(2)
             .says("was built with normaliser");
     }

@@ -1,11 +1,15 @@
 //! Tests of the real binary, in one executable so that RocksDB is linked once.
 //!
-//! Those marked `ignore` read public data from the folder that `DEDUPD_TEST_DATA` names, or need Python.
+//! Those marked `ignore` read public data from the folder that `DEDUPD_TEST_DATA` names, or need the programs that
+//! `.ci/run` installs.
 
 mod access;
 mod audit;
+mod backups;
 mod contamination;
 mod daemon;
+mod damage;
+mod deletion;
 mod duplicates;
 mod export;
 mod faults;
@@ -14,9 +18,16 @@ mod gate;
 mod generated_files;
 mod ingest;
 mod lineage;
+mod model;
 mod nights;
+mod old_stores;
+mod operations;
 mod profiles;
 mod public_data;
 mod race;
+mod reviews;
+mod shadows;
 mod snapshots;
 mod support;
+mod tools;
+mod web;

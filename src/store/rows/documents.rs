@@ -2,64 +2,85 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-use crate::ids::{CanonicalHash, ClusterId, DocId, SetId};
+use crate::ids::{CanonicalHash, ClusterId, Commit, DocId, Fence, SegmentId, SetId};
 use crate::profile::Profile;
 use crate::record::Document;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DocumentRow {
     pub document: Document,
-    /// The document under whose number the text is stored.
-    pub text: DocId,
+    /// The document that holds its text: itself, or an earlier one with the very same text.
+    pub holder: DocId,
+    pub text_bytes: u32,
+    /// Only a holder has one. It outlives a deleted holder for as long as a copy needs it.
+    pub text: Option<Place>,
+    /// Only a deleted document has none.
+    pub envelope: Option<Place>,
+    pub tombstone: Option<Tombstone>,
 }
 
-/// A codec byte, which is 1 for LZ4, then the text's length and one LZ4 block.
-#[derive(Clone, Default)]
-pub struct PackedText(pub(in crate::store) Vec<u8>);
+/// Where some packed bytes are.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Place {
+    pub segment: SegmentId,
+    pub offset: u32,
+    pub length: u32,
+}
 
-impl PackedText {
-    const LZ4: u8 = 1;
+/// A segment that takes no more records.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SegmentRow {
+    pub docs: std::ops::Range<DocId>,
+    pub bytes: u32,
+    /// It holds bytes of deleted documents, and is to be written again without them.
+    pub has_garbage: bool,
+}
 
-    pub fn new(text: &str) -> Self {
-        const FITS: &str = "a record is far below LZ4's limit of 2 GB";
-        let mut bytes = vec![Self::LZ4; 5 + lz4::block::compress_bound(text.len()).expect(FITS)];
-        let length = lz4::block::compress_to_buffer(
-            text.as_bytes(),
-            Some(lz4::block::CompressionMode::FAST(4)),
-            true,
-            &mut bytes[1..],
-        )
-        .expect(FITS);
-        Self(bytes[..=length].to_vec())
-    }
+/// What a delete leaves, so that a later copy still lands in the same split and inherits the same taint.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Tombstone {
+    pub commit: Commit,
+    /// Sets added after this fence never saw it.
+    pub scanned_fence: Fence,
+    pub content: Content,
+}
 
-    pub fn unpack(&self) -> Result<String> {
-        let block = self.0.strip_prefix(&[Self::LZ4]).and_then(|block| lz4::block::decompress(block, None).ok());
-        let text = block.and_then(|bytes| Some(simdutf8::basic::from_utf8(&bytes).ok()?.to_owned()));
-        text.ok_or_else(|| Error::Corrupt("a text cannot be decompressed".into()))
-    }
+/// A text, as far as an index describes it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    pub canonical: CanonicalHash,
+    pub is_empty: bool,
+    pub tokens: u32,
+    /// ISO 15924.
+    pub script: [u8; 4],
 }
 
 /// The documents with one canonical hash.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     pub first: DocId,
-    /// Hashes of the first few spellings of the text, and where each is stored.
+    /// The first that is not deleted. It stands for the group in buckets and verdicts.
+    pub living: Option<DocId>,
+    /// Hashes of the first few spellings of the text, and the holder of each.
     pub spellings: Vec<([u8; 16], DocId)>,
     /// Digests of the shingles that are in buckets already, under profiles other than `text`.
     pub sketches: Vec<u64>,
 }
 
+impl Group {
+    /// A group that no document stands for yet.
+    pub fn vacant(first: DocId) -> Self {
+        Self { first, living: None, spellings: Vec::new(), sketches: Vec::new() }
+    }
+}
+
 /// What an index knows about one document.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Placement {
-    pub canonical: CanonicalHash,
+    pub content: Content,
     /// The first document with this canonical hash. An empty text has none.
     pub group: Option<DocId>,
-    pub tokens: u32,
-    /// ISO 15924.
-    pub script: [u8; 4],
     /// The near pairs by which it joined clusters when it arrived.
     pub edges: Vec<Edge>,
 }
@@ -71,13 +92,15 @@ pub struct Edge {
     pub jaccard: f64,
 }
 
-/// A document in union-find. `size`, `id` and `taints` are current only at a root.
+/// A document in union-find. `size`, `living`, `id` and `taints` are current only at a root.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Node {
     pub parent: DocId,
     /// A cluster's documents form a ring, so that they can be listed.
     pub next: DocId,
     pub size: u32,
+    /// Its size without the deleted documents.
+    pub living: u32,
     pub id: ClusterId,
     pub taints: Vec<Taint>,
 }

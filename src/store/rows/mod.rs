@@ -3,17 +3,23 @@
 mod documents;
 mod evals;
 mod gate;
+mod reviews;
 mod snapshots;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 pub use documents::*;
 pub use evals::*;
 pub use gate::*;
+pub use reviews::*;
 pub use snapshots::*;
 
-use crate::ids::{Commit, DocId, Fence, IndexId, SnapshotId};
-use crate::policy::Policy;
+use crate::error::{Error, Result};
+use crate::ids::{Commit, DocId, Fence, IndexId, SegmentId, SnapshotId};
+use crate::policy::{Policy, Sketcher};
+use crate::text;
 
 /// What an index was built with. It is refused by code that would fingerprint differently.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,20 +29,69 @@ pub struct Identity {
     pub sketcher: String,
 }
 
-/// The store's state in one row, which every commit rewrites.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+impl Identity {
+    pub fn of(sketcher: &Sketcher) -> Self {
+        Self { policy: sketcher.policy.clone(), sketcher: sketcher.digest() }
+    }
+
+    /// Its policy, made ready, unless this dedupd would fingerprint differently.
+    pub fn require_current(&self, what: &str, advice: &'static str) -> Result<Sketcher> {
+        let sketcher = Sketcher::new(&self.policy)?;
+        let stored = [self.policy.normalizer.clone().unwrap_or_default(), self.sketcher.clone()];
+        match stored.into_iter().zip([text::digest(), sketcher.digest()]).find(|(stored, running)| stored != running) {
+            Some((stored, running)) => Err(Error::NormaliserChanged { what: what.into(), stored, running, advice }),
+            None => Ok(sketcher),
+        }
+    }
+}
+
+/// One index's state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Head {
-    pub commit: Commit,
-    /// The live index.
-    pub index: IndexId,
-    /// How many documents there are, and so the next one's number.
+pub struct IndexHead {
+    /// Used again once the index is freed.
+    pub id: IndexId,
+    /// The commit that began it, which no other index shares.
+    pub born: Commit,
+    /// It holds the documents below this number.
     pub documents: u32,
     pub clusters: u64,
     /// Verified near pairs that joined two clusters.
     pub near_edges: u64,
     /// Buckets that reached their cap.
     pub full_buckets: u64,
+}
+
+/// The segment that new records are appended to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tail {
+    pub segment: SegmentId,
+    pub first: DocId,
+    pub bytes: u32,
+}
+
+/// The store's state in one row, which every commit rewrites.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Head {
+    pub commit: Commit,
+    /// Random, and the same in every backup and restored copy.
+    pub origin: String,
+    /// Random, and drawn again by a restore. Under one history, a file's name never stands for other bytes.
+    pub history: String,
+    /// How many documents were ever stored, and so the next one's number.
+    pub documents: u32,
+    pub deleted: u32,
+    pub tail: Tail,
+    pub last_segment: SegmentId,
+    /// The live index.
+    pub index: IndexHead,
+    /// The indexes of policies on trial, by the policy's name.
+    pub shadows: BTreeMap<String, IndexHead>,
+    /// The derived tables are being rebuilt, and must not be read.
+    pub is_under_repair: bool,
+    /// The commit of the latest restore. Permits from before it are void.
+    pub restored: Commit,
     /// Whether any document has a `derivedFrom`, or is `synthetic`.
     pub has_lineage: bool,
     pub fence: Fence,

@@ -15,6 +15,8 @@ pub struct SnapshotRow {
     pub id: SnapshotId,
     pub state: SnapshotState,
     pub series: String,
+    /// It was made under a policy on trial, and can never be activated.
+    pub is_shadow: bool,
     pub created_at: Timestamp,
     /// The commit that it pinned, and the documents there were then.
     pub commit: Commit,

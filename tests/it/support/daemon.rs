@@ -30,11 +30,12 @@ impl Site {
 
     /// `faults` sets fail points, as in `mid-scan=sleep(500)`. The log goes to `daemon.log`.
     pub fn serve_with_faults(&self, faults: &str) -> Daemon {
-        let mut command = self.command("serve --listen 127.0.0.1:0");
-        command
-            .env("FAILPOINTS", faults)
-            .env("DEDUPD_LOG", "trace")
-            .stderr(File::create(self.path("daemon.log")).unwrap());
+        self.start(self.command("serve --listen 127.0.0.1:0").env("FAILPOINTS", faults))
+    }
+
+    /// `command` must serve `store`, and listen on TCP too.
+    pub fn start(&self, command: &mut Command) -> Daemon {
+        command.env("DEDUPD_LOG", "trace").stderr(File::create(self.path("daemon.log")).unwrap());
         let child = command.spawn().unwrap();
         let address = || Some(self.read("daemon.log").split_once("tcp=")?.1.split_once('\n')?.0.to_owned());
         eventually(|| address().is_some());
@@ -55,6 +56,11 @@ impl Daemon {
     pub fn ask_over_tcp(&self, token: Option<&str>, request: &str, body: impl ToString) -> Http {
         let header = token.map(|token| format!("Authorization: Bearer {token}\r\n")).unwrap_or_default();
         exchange(TcpStream::connect(&self.address).unwrap(), request, &header, body.to_string().as_bytes())
+    }
+
+    /// A request of the web page. `headers` end with CRLF.
+    pub fn browse(&self, request: &str, headers: &str, form: &str) -> Http {
+        exchange(TcpStream::connect(&self.address).unwrap(), request, headers, form.as_bytes())
     }
 
     /// Sends SIGTERM, and returns whether it exited with success.
@@ -78,7 +84,8 @@ fn exchange(mut stream: impl Read + Write, request: &str, headers: &str, body: &
     // A request that is refused early may find the connection closed.
     let _ = stream.write_all(&[head.as_bytes(), body].concat());
     let _ = stream.read_to_end(&mut reply);
-    let (head, body) = str::from_utf8(&reply).unwrap().split_once("\r\n\r\n").unwrap();
+    let reply = String::from_utf8_lossy(&reply);
+    let (head, body) = reply.split_once("\r\n\r\n").unwrap();
     Http { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
 }
 

@@ -58,6 +58,29 @@ impl Site {
         command
     }
 
+    /// A shell script, in which `dedupd` is the binary under test. `wrapper` is a command that runs the shell.
+    pub fn script(&self, wrapper: &str, script: &str) -> Command {
+        let mut words = wrapper.split_whitespace().chain(["sh", "-c", script]);
+        let programs = Path::new(env!("CARGO_BIN_EXE_dedupd")).parent().unwrap().display();
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).current_dir(&self.folder).env_clear().env("DEDUPD_DATA", "store");
+        command.env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap()));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// Writes `NAME.json`: the default policy, with these settings.
+    pub fn policy(&self, name: &str, settings: Value) {
+        self.run(&format!("policy init {name}.json --policy default --data nowhere")).exits(0);
+        let policy = serde_json::from_str(&self.read(&format!("{name}.json"))).unwrap();
+        self.write(&format!("{name}.json"), plus(policy, settings).to_string());
+    }
+
+    #[track_caller]
+    pub fn is_sound(&self) {
+        self.run("doctor").exits(0);
+    }
+
     pub fn run(&self, line: &str) -> Ran {
         self.pipe(line, "")
     }
@@ -124,6 +147,14 @@ impl Site {
             .flat_map(|(_, bytes)| parse_lines(&String::from_utf8(zstd::decode_all(&bytes[..]).unwrap()).unwrap()))
             .collect()
     }
+}
+
+/// The Python that `.ci/run` sets up, about to run a script of the repository.
+pub fn python(script: &str) -> Command {
+    let mut command = Command::new(std::env::var_os("DEDUPD_TEST_PYTHON").expect("DEDUPD_TEST_PYTHON names a Python"));
+    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join(script)).env("PYTHONDONTWRITEBYTECODE", "1");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
 }
 
 pub fn finish(command: &mut Command, input: &[u8]) -> Ran {

@@ -1,0 +1,90 @@
+//! A backup folder: `backup.json`, and the files that it lists under `files/`, each named by its SHA-256.
+//!
+//! The daemon sends the files and the caller writes them, so a backup can go wherever the caller may write.
+//! `backup.json` is replaced last, so an interrupted backup leaves the one before it whole.
+
+mod receive;
+mod restore;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use receive::{Backup, BackupSummary};
+pub use restore::try_restore;
+
+use crate::engine::{Engine, Holdings};
+use crate::error::{Error, IoContext, Result};
+
+const CONTENTS: &str = "backup.json";
+const FILES: &str = "files";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BackupRequest {
+    /// The versions of the files that the caller has already.
+    pub have: BTreeSet<String>,
+}
+
+/// `backup.json`, and the first line of the daemon's reply.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Contents {
+    created_at: Timestamp,
+    #[serde(flatten)]
+    holdings: Holdings,
+    files: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    /// Its path in a data directory.
+    name: String,
+    bytes: u64,
+    /// The same for the same bytes. Files that change have none.
+    version: Option<String>,
+    /// Empty in the reply.
+    sha256: String,
+}
+
+impl Contents {
+    fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(CONTENTS);
+        let bytes = fs::read(&path).at(path.display())?;
+        serde_json::from_slice(&bytes).map_err(|error| Error::Invalid(format!("{}: {error}", path.display())))
+    }
+}
+
+impl BackupRequest {
+    fn has(&self, entry: &Entry) -> bool {
+        entry.version.as_ref().is_some_and(|version| self.have.contains(version))
+    }
+}
+
+/// Writes one line that lists the store's files, and then, end to end, those that the caller lacks.
+pub fn send(engine: &Engine, request: &BackupRequest, out: &mut impl Write) -> Result<()> {
+    let checkpoint = engine.checkpoint()?;
+    let entries = checkpoint.files.iter().map(|file| Entry {
+        name: file.name.clone(),
+        bytes: file.bytes,
+        version: file.is_immutable.then(|| format!("{}/{}/{}", checkpoint.holdings.history, file.name, file.bytes)),
+        sha256: String::new(),
+    });
+    let contents =
+        Contents { created_at: crate::now(), holdings: checkpoint.holdings.clone(), files: entries.collect() };
+    writeln!(out, "{}", serde_json::json!(contents)).at("the client")?;
+    for (file, _) in checkpoint.files.iter().zip(&contents.files).filter(|(_, entry)| !request.has(entry)) {
+        File::open(&file.path).and_then(|source| copy_exactly(source, out, file.bytes)).at(&file.name)?;
+    }
+    Ok(())
+}
+
+fn copy_exactly(source: impl Read, out: &mut impl Write, bytes: u64) -> io::Result<()> {
+    let copied = io::copy(&mut io::BufReader::with_capacity(1 << 18, source.take(bytes)), out)?;
+    if copied == bytes { Ok(()) } else { Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it is cut short")) }
+}

@@ -1,0 +1,120 @@
+//! Writes what the daemon sends into a backup folder.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::BufRead;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use tempfile::NamedTempFile;
+
+use super::{BackupRequest, CONTENTS, Contents, FILES, copy_exactly};
+use crate::engine::Holdings;
+use crate::error::{Error, IoContext, Result};
+use crate::files::{self, Hashed};
+
+/// A backup folder, held against other backups and restores until this is dropped.
+pub struct Backup {
+    folder: PathBuf,
+    origin: Option<String>,
+    /// The SHA-256 of each version that is there.
+    present: BTreeMap<String, String>,
+    _lock: File,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BackupSummary {
+    #[serde(flatten)]
+    pub holdings: Holdings,
+    pub bytes: u64,
+    /// The part of `bytes` that was not there already.
+    pub copied_bytes: u64,
+}
+
+impl Backup {
+    /// `folder` must be new, empty or a backup.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let files = folder.join(FILES);
+        let is_foreign =
+            |entry: fs::DirEntry| ![CONTENTS, FILES, "lost+found"].iter().any(|own| entry.file_name() == *own);
+        if !folder.join(CONTENTS).exists()
+            && fs::read_dir(folder).is_ok_and(|entries| entries.flatten().any(is_foreign))
+        {
+            return Err(Error::Conflict(format!(
+                "{} holds other files and no backup; name a new or empty folder",
+                folder.display()
+            )));
+        }
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&files).at(files.display())?;
+        let lock = File::open(&files).and_then(|lock| lock.lock().map(|()| lock)).at(files.display())?;
+        let earlier = folder.join(CONTENTS).exists().then(|| Contents::read(folder)).transpose()?;
+        if earlier.is_none() && fs::read_dir(&files).at(files.display())?.flatten().any(|entry| !is_own(&entry)) {
+            return Err(Error::Conflict(format!("{} holds other files; name a new or empty folder", files.display())));
+        }
+        let origin = earlier.as_ref().map(|earlier| earlier.holdings.origin.clone());
+        let entries = earlier.into_iter().flat_map(|earlier| earlier.files);
+        let whole =
+            entries.filter(|entry| files.join(&entry.sha256).metadata().is_ok_and(|file| file.len() == entry.bytes));
+        let present = whole.filter_map(|entry| Some((entry.version?, entry.sha256))).collect();
+        Ok(Self { folder: folder.into(), origin, present, _lock: lock })
+    }
+
+    pub fn request(&self) -> BackupRequest {
+        BackupRequest { have: self.present.keys().cloned().collect() }
+    }
+
+    /// Takes the reply to [`request`](Self::request). `progress` hears the bytes copied so far, and of how many.
+    pub fn receive(self, mut reply: impl BufRead, progress: impl Fn(u64, u64)) -> Result<BackupSummary> {
+        let (files, request, mut line) = (self.folder.join(FILES), self.request(), String::new());
+        reply.read_line(&mut line).at("the daemon's reply")?;
+        let mut contents: Contents = serde_json::from_str(&line).map_err(Into::into).at("the daemon's reply")?;
+        // After a lost disk, a new and empty store must not take the place of the only good copy.
+        if self.origin.is_some_and(|origin| origin != contents.holdings.origin) {
+            return Err(Error::Conflict(format!(
+                "{} is the backup of another store; name another folder",
+                self.folder.display()
+            )));
+        }
+        let (total, mut copied) =
+            (contents.files.iter().filter(|entry| !request.has(entry)).map(|entry| entry.bytes).sum(), 0);
+        for entry in &mut contents.files {
+            if let Some(sha256) = entry.version.as_ref().and_then(|version| self.present.get(version)) {
+                entry.sha256 = sha256.clone();
+                continue;
+            }
+            let mut copy = || {
+                let draft = NamedTempFile::new_in(&files)?;
+                let mut hashed = Hashed::new(draft.as_file());
+                copy_exactly(&mut reply, &mut hashed, entry.bytes)?;
+                let sha256 = hashed.sha256();
+                draft.as_file().sync_all()?;
+                draft.persist(files.join(&sha256))?;
+                Ok(sha256)
+            };
+            entry.sha256 = copy().at(format!("cannot copy {} to {}", entry.name, self.folder.display()))?;
+            copied += entry.bytes;
+            progress(copied, total);
+        }
+        fail::fail_point!("mid-backup");
+        files::sync_folder(&files)?;
+        files::replace(&self.folder.join(CONTENTS), format!("{:#}\n", serde_json::json!(contents)).as_bytes())?;
+        let listed: BTreeSet<_> = contents.files.iter().map(|entry| files.join(&entry.sha256)).collect();
+        for entry in fs::read_dir(&files)
+            .at(files.display())?
+            .flatten()
+            .filter(|entry| is_own(entry) && !listed.contains(&entry.path()))
+        {
+            fs::remove_file(entry.path()).at(entry.path().display())?;
+        }
+        let bytes = contents.files.iter().map(|entry| entry.bytes).sum();
+        Ok(BackupSummary { holdings: contents.holdings, bytes, copied_bytes: copied })
+    }
+}
+
+/// Whether a backup made this file: one named by its digest, or a draft.
+fn is_own(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    name.len() == 64 || name.as_encoded_bytes().starts_with(b".tmp")
+}

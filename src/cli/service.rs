@@ -1,0 +1,89 @@
+//! `serve` and `nightly`: the two commands that systemd runs.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use clap::ValueEnum;
+use dedupd::http::{Listeners, Names, Prune, Request};
+use dedupd::{Access, Engine, FreezeOptions, Role, SnapshotState, Summary};
+use serde_json::json;
+
+use super::connect::StoreOptions;
+use super::output::Output;
+use super::snapshots::{Freezing, describe_pruned, freeze};
+use super::{Exit, manifest};
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// Also listen on TCP, where every request needs a token, and a browser finds the web page
+    #[arg(long, value_name = "IP:PORT")]
+    listen: Option<SocketAddr>,
+    /// Also listen on this socket, which other local users can reach
+    #[arg(long, value_name = "PATH")]
+    socket: Option<PathBuf>,
+    /// Give a local user a role on that socket; others need a token
+    #[arg(long, value_name = "USER=ROLE", value_delimiter = ',')]
+    allow_user: Vec<String>,
+    /// How the log on standard error is written
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Nightly {
+    /// How many READY snapshots of each series to keep
+    #[arg(long, value_name = "N", default_value_t = 14)]
+    keep: u32,
+    #[command(flatten)]
+    freezing: Freezing,
+}
+
+impl Serve {
+    pub fn execute(self, store: &StoreOptions) -> Result<Exit> {
+        let users =
+            self.allow_user.iter().map(|grant| parse_grant(grant).with_context(|| format!("--allow-user {grant}")));
+        let listeners = Listeners { tcp: self.listen, socket: self.socket, users: users.collect::<Result<_>>()? };
+        let engine = store.alone(|directory, config| Engine::try_open(directory, Access::Create, config))?;
+        Ok(dedupd::http::serve(engine, &store.directory(), &listeners).map(|()| Exit::Yes)?)
+    }
+}
+
+fn parse_grant(grant: &str) -> Result<(u32, Role)> {
+    let (user, role) = grant.split_once('=').context("write it as USER=ROLE")?;
+    let uid = uzers::get_user_by_name(user)
+        .map(|user| user.uid())
+        .or_else(|| user.parse().ok())
+        .context("there is no such user")?;
+    Ok((uid, Role::from_str(role, true).map_err(|_| anyhow!("the role must be query, ingest, builder or admin"))?))
+}
+
+impl Nightly {
+    pub fn execute(self, store: &StoreOptions, output: Output) -> Result<Exit> {
+        let options = FreezeOptions { activate: true, ..self.freezing.options()? };
+        let (client, date) = (store.connect(Access::Write)?, jiff::Timestamp::now().strftime("%Y-%m-%d").to_string());
+        let existing: Vec<Summary> = client.call(Request::get(&["snapshots"]))?;
+        let series = options.series.as_ref().map(|series| format!("{series}-")).unwrap_or_default();
+        let is_free =
+            |name: &String| existing.iter().all(|other| other.name != *name || other.state == SnapshotState::Blocked);
+        let mut names =
+            (1..).map(|run| format!("{series}{date}{}", if run > 1 { format!("-{run}") } else { String::new() }));
+        let manifest = freeze(&client, &names.find(is_free).expect("the names do not end"), &options)?;
+        // After a blocked night, the older snapshots are all that there is to fall back on.
+        let is_ready = manifest.state == SnapshotState::Ready;
+        let prune = || client.call::<Names>(Request::post(&["prune"]).json(&Prune { keep: self.keep }));
+        let pruned = is_ready.then(prune).transpose()?;
+        output.show(&json!({"manifest": manifest, "pruned": pruned}), |_| {
+            let done =
+                pruned.as_ref().map(|pruned| format!("\n{} is active. {}", manifest.name, describe_pruned(pruned)));
+            manifest::describe(&manifest) + &done.unwrap_or_default()
+        })?;
+        Ok(Exit::yes_if(is_ready))
+    }
+}

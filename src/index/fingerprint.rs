@@ -1,0 +1,66 @@
+//! What the index needs to know about a text. Working it out changes nothing, so workers do it in parallel.
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::error::Result;
+use crate::ids::DocId;
+use crate::policy::Sketcher;
+use crate::profile::{Profile, Treatment};
+use crate::sketch::Sketch;
+use crate::store::{Content, DocumentRow, View, tables};
+use crate::text::{Analysed, main_script};
+
+pub struct Fingerprint {
+    pub content: Content,
+    /// The document that is known to hold this very text.
+    pub holder: Option<DocId>,
+    /// Tells apart the texts of one exact group, so that each is stored once.
+    pub(super) spelling: [u8; 16],
+    pub(super) profile: Profile,
+    /// Under its own profile first, and then under `text`.
+    pub(super) sketches: Vec<(Profile, Sketch)>,
+}
+
+impl Fingerprint {
+    /// Spares the `text` sketch of a copy that `view` has already, so a delete must not come before it is linked.
+    pub fn new(
+        view: &View,
+        sketcher: &Sketcher,
+        treatment: Treatment,
+        text: &str,
+        analysed: &Analysed,
+    ) -> Result<Self> {
+        let (canonical, spelling) = (analysed.canonical_hash(), xxh3_128(text.as_bytes()).to_le_bytes());
+        // For a short text, the lookup would cost more than it could save.
+        let group = if text.len() < 2048 { None } else { view.get::<tables::Canonical>(&(view.index(), canonical))? };
+        let group = group.filter(|group| group.living.is_some());
+        let is_needed = |treatment: &Treatment| group.is_none() || treatment.profile != Profile::Text;
+        let also = (treatment.profile != Profile::Text).then_some(Treatment::TEXT);
+        let sketch = |treatment: Treatment| {
+            Some((treatment.profile, sketcher.sketch(treatment.profile, sketcher.shingles(treatment, text, analysed))?))
+        };
+        let (is_empty, tokens) = (analysed.text().is_empty(), analysed.text_tokens() as u32);
+        Ok(Self {
+            content: Content { canonical, is_empty, tokens, script: main_script(analysed.text()) },
+            holder: group
+                .iter()
+                .flat_map(|group| &group.spellings)
+                .find(|known| known.0 == spelling)
+                .map(|known| known.1),
+            spelling,
+            profile: treatment.profile,
+            sketches: [treatment].into_iter().chain(also).filter(is_needed).filter_map(sketch).collect(),
+        })
+    }
+
+    /// That of a stored document. A deleted one can only have exact copies.
+    pub fn of_stored(view: &View, sketcher: &Sketcher, row: &DocumentRow) -> Result<Self> {
+        let (treatment, holder) = (row.document.treatment, Some(row.holder));
+        if let Some(tombstone) = row.tombstone {
+            let (content, profile) = (tombstone.content, treatment.profile);
+            return Ok(Self { content, holder, spelling: [0; 16], profile, sketches: Vec::new() });
+        }
+        let text = view.text(row)?;
+        Ok(Self { holder, ..Self::new(view, sketcher, treatment, &text, &Analysed::of_text(&text))? })
+    }
+}

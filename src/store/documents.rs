@@ -1,0 +1,197 @@
+//! Storing, finding and erasing documents: their rows, and their bytes in the segments.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use super::rows::{DocumentRow, Place, Placement, SegmentRow, Tail, Tombstone};
+use super::{Packed, View, tables};
+use crate::error::{Error, IoContext, Result};
+use crate::ids::{DocId, DocKey, SegmentId, prefix};
+use crate::record::Envelope;
+
+impl View<'_> {
+    pub fn document(&self, doc: DocId) -> Result<DocumentRow> {
+        self.require::<tables::Documents>(&doc)
+    }
+
+    /// Every document that is not deleted, in order of arrival.
+    pub fn living(&self) -> impl Iterator<Item = Result<(DocId, DocumentRow)>> {
+        self.scan::<tables::Documents>(&()).filter(|row| !matches!(row, Ok((_, row)) if row.tombstone.is_some()))
+    }
+
+    /// Every document in the index, deleted ones included, with its place there.
+    pub fn placed(&self) -> impl Iterator<Item = Result<(DocId, DocumentRow, Placement)>> {
+        let mut placements = self.scan::<tables::Placements>(&self.head.index.id);
+        self.scan::<tables::Documents>(&()).take(self.head.index.documents as usize).map(move |row| {
+            let (doc, row) = row?;
+            match placements.next().transpose()? {
+                Some(((_, placed), placement)) if placed == doc => Ok((doc, row, placement)),
+                _ => Err(Error::Corrupt(format!("document {} is not indexed", row.document.key))),
+            }
+        })
+    }
+
+    /// Whether the document was committed before this view was taken.
+    pub fn was_stored(&self, doc: DocId) -> bool {
+        doc.0 < self.pinned.documents
+    }
+
+    pub fn is_deleted(&self, doc: DocId) -> bool {
+        self.deleted.contains(doc.0)
+    }
+
+    pub fn placement(&self, doc: DocId) -> Result<Placement> {
+        self.require::<tables::Placements>(&(self.index(), doc))
+    }
+
+    /// The document with this key, unless it is deleted.
+    pub fn stored(&self, key: &DocKey) -> Result<Option<DocId>> {
+        Ok(self.get::<tables::Keys>(key)?.filter(|&doc| !self.is_deleted(doc)))
+    }
+
+    /// The document with this key, or else all with this id, in order of key. Deleted ones are among them.
+    pub fn named(&self, name: &str) -> Result<Vec<(DocId, DocumentRow)>> {
+        if let Some(doc) = DocKey::parse(name).map(|key| self.get::<tables::Keys>(&key)).transpose()?.flatten() {
+            return Ok(vec![(doc, self.document(doc)?)]);
+        }
+        let mut found = Vec::new();
+        for entry in self.scan::<tables::Keys>(&DocKey::prefix_for(name)) {
+            let (_, doc) = entry?;
+            found.extend(Some((doc, self.document(doc)?)).filter(|(_, row)| row.document.id == name));
+        }
+        Ok(found)
+    }
+
+    /// The key prefixes under which [`named`](Self::named) looks for `name`.
+    pub fn prefixes_for(name: &str) -> impl Iterator<Item = [u8; 8]> {
+        DocKey::parse(name).map(|key| prefix(&key.0)).into_iter().chain([DocKey::prefix_for(name)])
+    }
+
+    pub fn text(&self, row: &DocumentRow) -> Result<String> {
+        let place = if row.text.is_some() { row.text } else { self.document(row.holder)?.text };
+        self.read(place, row.holder, |row| row.text)?.and_then(|packed| packed.to_text()).ok_or_else(|| damaged(row))
+    }
+
+    pub fn envelope(&self, doc: DocId, row: &DocumentRow) -> Result<Envelope> {
+        let packed = self.read(row.envelope, doc, |row| row.envelope)?;
+        packed.and_then(|packed| packed.to_envelope()).ok_or_else(|| damaged(row))
+    }
+
+    /// Nothing if the bytes are lost. `part` finds them in `doc`'s latest row, should a delete have moved them.
+    fn read(
+        &self,
+        place: Option<Place>,
+        doc: DocId,
+        part: fn(&DocumentRow) -> Option<Place>,
+    ) -> Result<Option<Packed>> {
+        let place = place.ok_or_else(|| Error::Conflict("a document was deleted meanwhile; try again".into()))?;
+        if let Some(start) = place.offset.checked_sub(self.pinned.tail.bytes)
+            && place.segment == self.pinned.tail.segment
+        {
+            let appended = self.appended.get(start as usize..(start + place.length) as usize);
+            return Ok(appended.map(|bytes| Packed(bytes.to_vec())));
+        }
+        match self.store.segments.read(place) {
+            Ok(bytes) => Ok(Some(Packed(bytes))),
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                let latest = self.store.view()?;
+                match part(&latest.document(doc)?) {
+                    Some(same) if same.segment == place.segment => Ok(None),
+                    moved => latest.read(moved, doc, part),
+                }
+            }
+            Err(error) => Err(error).at(self.store.segments.path(place.segment).display()),
+        }
+    }
+
+    /// Adds bytes to the last segment, as part of this view's commit.
+    pub fn append(&mut self, Packed(bytes): &Packed) -> Place {
+        let tail = &mut self.head.tail;
+        let place = Place { segment: tail.segment, offset: tail.bytes, length: bytes.len() as u32 };
+        tail.bytes += place.length;
+        self.appended.extend_from_slice(bytes);
+        place
+    }
+
+    /// Begins a new segment with the next commit. Nothing may be appended to this view afterwards.
+    pub(super) fn seal_tail(&mut self) {
+        let (Tail { segment, first, bytes }, end) = (self.head.tail, DocId(self.head.documents));
+        self.put::<tables::Segments>(&segment, &SegmentRow { docs: first..end, bytes, has_garbage: false });
+        self.head.tail = Tail { segment: self.new_segment(), first: end, bytes: 0 };
+    }
+
+    fn new_segment(&mut self) -> SegmentId {
+        self.head.last_segment.0 += 1;
+        self.head.last_segment
+    }
+
+    /// Marks documents as deleted, and gives up their envelopes. Returns the holders of their texts.
+    pub fn bury(&mut self, docs: &[DocId]) -> Result<Vec<DocId>> {
+        let (mut holders, mut freed) = (Vec::new(), Vec::new());
+        for &doc in docs {
+            let (mut row, content) = (self.document(doc)?, self.placement(doc)?.content);
+            row.tombstone =
+                Some(Tombstone { commit: self.head.commit, scanned_fence: self.head.scanned_fence, content });
+            freed.extend(row.envelope.take());
+            holders.push(row.holder);
+            self.put::<tables::Documents>(&doc, &row);
+        }
+        Arc::make_mut(&mut self.deleted).extend(docs.iter().map(|doc| doc.0));
+        self.head.deleted = self.deleted.len() as u32;
+        self.put::<tables::Deleted>(&(), &self.deleted.clone());
+        self.give_up(freed).map(|()| holders)
+    }
+
+    /// Gives up the texts of these holders, which no living document may need.
+    pub fn drop_texts(&mut self, holders: impl IntoIterator<Item = DocId>) -> Result<()> {
+        let mut freed = Vec::new();
+        for holder in holders {
+            let mut row = self.document(holder)?;
+            freed.extend(row.text.take());
+            self.put::<tables::Documents>(&holder, &row);
+        }
+        self.give_up(freed)
+    }
+
+    fn give_up(&mut self, mut places: Vec<Place>) -> Result<()> {
+        places.dedup_by_key(|place| place.segment);
+        for Place { segment, .. } in places {
+            if segment == self.head.tail.segment {
+                self.seal_tail();
+            }
+            let row = self.require::<tables::Segments>(&segment)?;
+            self.put::<tables::Segments>(&segment, &SegmentRow { has_garbage: true, ..row });
+        }
+        Ok(())
+    }
+
+    /// Writes one segment again without its garbage, if any has some. Returns the bytes that this frees.
+    pub fn collect_garbage(&mut self) -> Result<Option<u32>> {
+        let dirty = self.all::<tables::Segments>()?.into_iter().find(|(_, row)| row.has_garbage);
+        let Some((old, SegmentRow { docs, bytes, .. })) = dirty else { return Ok(None) };
+        let (segments, segment, mut kept) = (&self.store.segments, self.new_segment(), Vec::new());
+        let rows = self.scan_from::<tables::Documents>(&docs.start).take((docs.end.0 - docs.start.0) as usize);
+        for (doc, mut row) in rows.collect::<Result<Vec<_>>>()? {
+            for place in [&mut row.text, &mut row.envelope].into_iter().flatten() {
+                let offset = kept.len() as u32;
+                kept.extend(segments.read(*place).at(segments.path(old).display())?);
+                *place = Place { segment, offset, ..*place };
+            }
+            if row.text.is_some() || row.envelope.is_some() {
+                self.put::<tables::Documents>(&doc, &row);
+            }
+        }
+        if !kept.is_empty() {
+            segments.write(segment, 0, &kept)?;
+            self.put::<tables::Segments>(&segment, &SegmentRow { docs, bytes: kept.len() as u32, has_garbage: false });
+        }
+        self.delete::<tables::Segments>(&old);
+        self.replaced.push(old);
+        Ok(Some(bytes - kept.len() as u32))
+    }
+}
+
+fn damaged(row: &DocumentRow) -> Error {
+    Error::Corrupt(format!("the record of document {} cannot be read", row.document.key))
+}

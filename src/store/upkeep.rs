@@ -1,0 +1,158 @@
+//! Looking after the store's files: room on the disk, checksums, checkpoints and repair.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use rocksdb::checkpoint::Checkpoint;
+use rocksdb::{BottommostLevelCompaction, CompactOptions, FlushOptions, ReadOptions};
+
+use super::options::{self, Family};
+use super::rows::IndexHead;
+use super::{DATABASE, DirectoryLock, FORMAT_FILE, Store, View, segments, tables};
+use crate::error::{Error, IoContext, Result};
+use crate::ids::Commit;
+
+pub struct Disk {
+    pub free: u64,
+    /// With less free than this, bulk writes are refused.
+    pub needed: u64,
+}
+
+/// One file of a checkpoint.
+pub struct StoredFile {
+    /// Its path inside a data directory.
+    pub name: String,
+    /// Where it can be read. It may have grown past `bytes`.
+    pub path: PathBuf,
+    pub bytes: u64,
+    /// Whether the same name and size always stand for the same bytes.
+    pub is_immutable: bool,
+}
+
+impl Disk {
+    pub fn require_room(&self) -> Result<()> {
+        let (free, needed) = (ByteSize(self.free), ByteSize(self.needed));
+        if free < needed { Err(Error::DiskLow { free, needed }) } else { Ok(()) }
+    }
+}
+
+impl Store {
+    /// `margin` is what the user wants left free. By default that is a tenth of the disk, up to 1 GiB.
+    pub fn disk(&self, margin: Option<u64>) -> Result<Disk> {
+        let directory = self.lock.directory();
+        let space = rustix::fs::statvfs(directory).map_err(Into::into).at(directory.display())?;
+        // A universal compaction may write a whole family again before it frees the old files.
+        let hashed = [Family::Keys, Family::Canonical, Family::Buckets, Family::Parents];
+        let unflushed = self.sum(&Family::ALL, "rocksdb.cur-size-all-mem-tables")?;
+        let margin = margin.unwrap_or((space.f_blocks * space.f_frsize / 10).min(1 << 30));
+        let next_commit = self.memory as u64 / 64;
+        let needed = margin + next_commit + unflushed + self.sum(&hashed, "rocksdb.live-sst-files-size")?;
+        Ok(Disk { free: space.f_bavail * space.f_frsize, needed })
+    }
+
+    /// The bytes in the database's tables and in the segments.
+    pub fn bytes(&self, view: &View) -> Result<u64> {
+        let sealed: u64 = view.all::<tables::Segments>()?.iter().map(|(_, row)| u64::from(row.bytes)).sum();
+        Ok(sealed + u64::from(view.head.tail.bytes) + self.sum(&Family::ALL, "rocksdb.live-sst-files-size")?)
+    }
+
+    fn sum(&self, families: &[Family], property: &str) -> Result<u64> {
+        families
+            .iter()
+            .map(|&family| Ok(self.db.property_int_value_cf(self.family(family), property)?.unwrap_or(0)))
+            .sum()
+    }
+
+    /// Leaves little for the next start to replay. Nothing is lost if this never runs.
+    pub fn settle(&self) -> Result<()> {
+        const WORTH_A_FILE: usize = 1 << 16;
+        const WORTH_A_FLUSH: u64 = 1 << 20;
+        self.spill_buckets_over(WORTH_A_FILE)?;
+        if self.sum(&Family::ALL, "rocksdb.cur-size-all-mem-tables")? > WORTH_A_FLUSH { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&self) -> Result<()> {
+        Ok(self.db.flush_cfs_opt(&Family::ALL.map(|family| self.family(family)), &FlushOptions::default())?)
+    }
+
+    /// Gives back the space of rows that were deleted or replaced. It runs beside the writer.
+    pub fn compact(&self) -> Result<()> {
+        self.flush()?;
+        let mut options = CompactOptions::default();
+        options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
+        for family in Family::DERIVED.into_iter().chain([Family::Documents]) {
+            self.db.compact_range_cf_opt(self.family(family), None::<&[u8]>, None::<&[u8]>, &options);
+        }
+        Ok(())
+    }
+
+    /// Reads every block of the database. Returns each damaged family's error, and whether a repair rebuilds it.
+    pub fn damaged_families(&self) -> Vec<(String, bool)> {
+        let damage = |family: Family| {
+            let mut options = ReadOptions::default();
+            options.fill_cache(false);
+            let mut rows = self.db.raw_iterator_cf_opt(self.family(family), options);
+            rows.seek_to_first();
+            while rows.valid() {
+                rows.next();
+            }
+            rows.status().err().map(|error| (format!("{}: {error}", family.name()), Family::DERIVED.contains(&family)))
+        };
+        Family::ALL.into_iter().filter_map(damage).collect()
+    }
+
+    /// Empties the derived families, and marks the store as under repair. Commits that the log has lost
+    /// are given up.
+    pub fn open_for_repair(lock: DirectoryLock, memory: usize) -> Result<Self> {
+        let mut store = Self::open_unchecked(lock, memory, false)?;
+        let mut view = store.view()?.for_commit();
+        if view.pinned.commit == Commit(0) {
+            return Err(Error::Conflict(
+                "the database is empty, so there is nothing to repair; restore a backup".into(),
+            ));
+        }
+        view.head.is_under_repair = true;
+        for index in view.head.shadows.values_mut().chain([&mut view.head.index]) {
+            *index = IndexHead { id: index.id, born: index.born, ..IndexHead::default() };
+        }
+        store.commit(view)?;
+        // Compacting a damaged file away would have to read it. Dropping its family does not.
+        let cache = rocksdb::Cache::new_lru_cache(memory / 8);
+        for family in Family::DERIVED {
+            store.db.drop_cf(family.name())?;
+            store.db.create_cf(family.name(), &options::tuned(family, &cache, memory))?;
+        }
+        store.recover().map(|()| store)
+    }
+}
+
+impl View<'_> {
+    /// Links every file of the store, as it is now, into an empty `folder`. Only the writer may call this.
+    pub fn checkpoint(&self, folder: &Path) -> Result<Vec<StoredFile>> {
+        let (store, database, tail) = (self.store, folder.join(DATABASE), self.head.tail);
+        Checkpoint::new(&store.db)?.create_checkpoint(&database)?;
+        let whole = |name: String, path: PathBuf| {
+            let bytes = path.metadata().at(path.display())?.len();
+            Ok::<_, Error>(StoredFile { is_immutable: name.ends_with(".sst"), name, path, bytes })
+        };
+        let mut files = vec![whole(FORMAT_FILE.into(), store.lock.directory().join(FORMAT_FILE))?];
+        for entry in fs::read_dir(&database).at(database.display())? {
+            let entry = entry.at(database.display())?;
+            files.push(whole(format!("{DATABASE}/{}", entry.file_name().display()), entry.path())?);
+        }
+        let sealed = self.all::<tables::Segments>()?.into_iter().map(|(segment, row)| (segment, row.bytes));
+        for (segment, bytes) in sealed.chain((tail.bytes > 0).then_some((tail.segment, tail.bytes))) {
+            let name = segments::file_name(segment);
+            let (original, path) = (store.segments.path(segment), folder.join(&name));
+            fs::hard_link(&original, &path).at(original.display())?;
+            files.push(StoredFile {
+                name: format!("{}/{name}", segments::FOLDER),
+                path,
+                bytes: bytes.into(),
+                is_immutable: true,
+            });
+        }
+        Ok(files)
+    }
+}
