@@ -49,6 +49,11 @@ impl Error {
     }
 }
 
+/// A delete is the cure for a damaged record, so it must not fail on one.
+pub(crate) fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
+    if matches!(read, Err(Error::Corrupt(_))) { Ok(None) } else { read.map(Some) }
+}
+
 /// Says what was being read or written when an I/O error happened.
 pub(crate) trait IoContext<T> {
     fn at(self, context: impl Display) -> Result<T>;

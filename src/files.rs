@@ -23,6 +23,12 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     sync_folder(folder)
 }
 
+/// In hex.
+pub fn sha256_of(path: &Path) -> io::Result<String> {
+    let mut hashed = Hashed::new(io::sink());
+    io::copy(&mut io::BufReader::with_capacity(1 << 18, File::open(path)?), &mut hashed).map(|_| hashed.sha256())
+}
+
 /// Counts and hashes what passes through it.
 pub struct Hashed<W> {
     pub inner: W,

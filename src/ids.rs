@@ -54,7 +54,7 @@ impl From<CanonicalHash> for ClusterId {
 /// A digest of a document's source, id and bytes.
 ///
 /// It starts with a digest of the id alone, so one sorted table finds documents by key and by id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct DocKey(pub [u8; 20]);
 
 impl DocKey {

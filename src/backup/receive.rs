@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use super::{BackupRequest, CONTENTS, Contents, FILES, copy_exactly};
 use crate::engine::Holdings;
 use crate::error::{Error, IoContext, Result};
-use crate::files::{self, Hashed};
+use crate::files::{self, Hashed, sha256_of};
 
 /// A backup folder, held against other backups and restores until this is dropped.
 pub struct Backup {
@@ -55,8 +55,9 @@ impl Backup {
         }
         let origin = earlier.as_ref().map(|earlier| earlier.holdings.origin.clone());
         let entries = earlier.into_iter().flat_map(|earlier| earlier.files);
+        // A file that has gone bad is asked for again, or it would spoil every later backup.
         let whole =
-            entries.filter(|entry| files.join(&entry.sha256).metadata().is_ok_and(|file| file.len() == entry.bytes));
+            entries.filter(|entry| sha256_of(&files.join(&entry.sha256)).is_ok_and(|found| found == entry.sha256));
         let present = whole.filter_map(|entry| Some((entry.version?, entry.sha256))).collect();
         Ok(Self { folder: folder.into(), origin, present, _lock: lock })
     }

@@ -7,7 +7,7 @@ use super::{Contents, FILES, copy_exactly};
 use crate::engine::{Config, Engine, Holdings};
 use crate::error::{Error, IoContext, Result};
 use crate::files::{Hashed, sync_folder};
-use crate::store::{Access, DirectoryLock, FOLDERS, FORMAT_FILE};
+use crate::store::{Access, DirectoryLock, FOLDERS, FORMAT_FILE, empty_scratch};
 
 /// Restores the backup in `folder` to a data directory that holds no store. Returns nothing while another
 /// process holds that directory.
@@ -28,7 +28,9 @@ pub fn try_restore(folder: &Path, directory: &Path, config: &Config) -> Result<O
     let Some(_lock) = DirectoryLock::try_acquire(directory, Access::Create)? else { return Ok(None) };
     require_vacant()?;
 
-    let draft = tempfile::Builder::new().prefix("restoring-").tempdir_in(directory).at(directory.display())?;
+    // In the scratch folder, so that the next restore or start removes what an interrupted one left.
+    let scratch = empty_scratch(directory)?;
+    let draft = tempfile::tempdir_in(&scratch).at(scratch.display())?;
     FOLDERS.iter().try_for_each(|name| fs::create_dir(draft.path().join(name))).at(directory.display())?;
     for entry in &contents.files {
         let is_inside = |(inner, name): (&str, &str)| FOLDERS.contains(&inner) && !name.contains('/');

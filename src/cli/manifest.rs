@@ -30,7 +30,7 @@ pub fn describe(manifest: &Manifest) -> String {
     let retention = metrics
         .retention_by_language
         .iter()
-        .filter(|row| row.examined >= row.documents.min(30))
+        .filter(|row| row.is_telling())
         .map(|row| format!("{} {}", row.language, percent(row.retention)));
     let conflicts = manifest.split_conflicts.iter().map(|conflict| {
         let splits: Vec<_> = conflict.splits.iter().map(word).collect();

@@ -1,11 +1,13 @@
 //! The serial part of ingest and check: add one prepared record to a view, and judge it.
 
+use hashbrown::HashMap;
+
 use super::documents::Job;
 use super::prepare::{NewDocument, Prepared};
 use super::verdict::{Contamination, Duplicate, Outcome, Reply, Verdict, matches};
 use crate::error::{Error, Result};
 use crate::evals::{self, Matcher};
-use crate::ids::DocId;
+use crate::ids::{DocId, DocKey};
 use crate::index::{Clusters, Linker, Relation};
 
 use crate::record::Document;
@@ -14,8 +16,31 @@ use crate::store::{DocumentRow, Role, View, tables};
 pub struct Admission<'a, 's> {
     pub view: &'a mut View<'s>,
     pub linker: &'a mut Linker,
+    pub arrivals: &'a mut Arrivals,
     /// The matcher for the view's fence.
     pub matcher: &'a Matcher,
+}
+
+/// The keys of the latest documents. A worker has looked for a key among all before them, so the writer need not.
+pub struct Arrivals {
+    since: u32,
+    keys: HashMap<DocKey, DocId>,
+}
+
+impl Arrivals {
+    pub fn new(view: &View) -> Self {
+        Self { since: view.head.documents, keys: HashMap::new() }
+    }
+
+    /// The document with this key, if it has been stored since `new` was prepared.
+    fn find(&mut self, view: &View, new: &NewDocument) -> Result<Option<DocId>> {
+        const MOST_KEYS: usize = 200_000;
+        if self.keys.len() > MOST_KEYS {
+            *self = Self::new(view);
+        }
+        let key = &new.document.key;
+        if new.documents_seen >= self.since { Ok(self.keys.get(key).copied()) } else { view.stored(key) }
+    }
 }
 
 /// A document that is in the view.
@@ -38,8 +63,7 @@ impl Admission<'_, '_> {
                 return Ok(());
             }
             Prepared::Stored(doc) => stored(self.view, doc)?,
-            // It may have been stored since it was prepared.
-            Prepared::New(new) => match self.view.stored(&new.document.key)? {
+            Prepared::New(new) => match self.arrivals.find(self.view, &new)? {
                 Some(doc) => stored(self.view, doc)?,
                 None => self.add(new)?,
             },
@@ -90,16 +114,18 @@ impl Admission<'_, '_> {
         let full = || Error::Conflict(format!("the store holds its limit of {} documents", u32::MAX - 1));
         view.head.documents = doc.0.checked_add(1).filter(|&count| count < u32::MAX).ok_or_else(full)?;
         let linked = self.linker.link(view, doc, &new.fingerprint)?;
+        let is_shared = linked.holder != doc && (new.text.is_none() || view.holds_intact(linked.holder)?);
         let row = DocumentRow {
             document: new.document,
-            holder: linked.holder,
+            holder: if is_shared { linked.holder } else { doc },
             text_bytes: new.text_bytes,
-            text: (linked.holder == doc).then(|| view.append(&new.text)),
-            envelope: Some(view.append(&new.envelope)),
+            text: new.text.filter(|_| !is_shared).map(|text| view.append(text)),
+            envelope: Some(view.append(new.envelope)),
             tombstone: None,
         };
         view.put::<tables::Documents>(&doc, &row);
         view.put::<tables::Keys>(&row.document.key, &doc);
+        self.arrivals.keys.insert(row.document.key, doc);
         // A set that was added since it was prepared will scan only what was stored before it.
         let is_current = new.fence == view.head.fence;
         let scanned = if is_current { new.scanned } else { self.matcher.rescan(view, doc, &row)? };

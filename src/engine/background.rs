@@ -31,7 +31,9 @@ impl Background {
             let mut patience = Duration::MAX;
             while woken.recv_timeout(patience) != Err(RecvTimeoutError::Disconnected) {
                 let failure = job(&crew).err().filter(|error| !matches!(error, Error::Stopping));
-                patience = if failure.is_some() { RETRY } else { Duration::MAX };
+                let may_pass =
+                    failure.as_ref().is_some_and(|error| !matches!(error, Error::Invalid(_) | Error::NotFound { .. }));
+                patience = if may_pass { RETRY } else { Duration::MAX };
                 *report.lock() = failure
                     .inspect(|error| tracing::error!(job = name, %error, "failed"))
                     .map(|error| error.to_string());

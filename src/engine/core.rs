@@ -16,7 +16,7 @@ use crate::evals::Matcher;
 use crate::gate::random_hex;
 use crate::ids::Commit;
 use crate::policy::Sketcher;
-use crate::snapshot::Context;
+use crate::snapshot::{Context, Remembered};
 use crate::store::{Access, Disk, Identity, Store, View, tables};
 
 /// The locks are taken in the order in which they stand here.
@@ -34,6 +34,7 @@ pub struct Core {
     /// Held by a check, which reads buckets and segments that its view does not pin.
     pub checking: RwLock<()>,
     min_free_disk: Option<u64>,
+    remembered: Remembered,
     matcher: Mutex<Option<Arc<Matcher>>>,
     /// Those that this dedupd can use, by the commit that began their index.
     sketchers: Mutex<HashMap<Commit, Arc<Sketcher>>>,
@@ -61,7 +62,8 @@ impl Core {
             }
         }
         store.commit(view)?;
-        let (meter, stopping, turn, ingesting, reindexing, checking, matcher, sketchers) = Default::default();
+        let (meter, stopping, turn, ingesting, reindexing, checking, remembered, matcher, sketchers) =
+            Default::default();
         let Config { memory, min_free_disk, .. } = *config;
         Ok(Self {
             store,
@@ -73,6 +75,7 @@ impl Core {
             reindexing,
             checking,
             min_free_disk,
+            remembered,
             matcher,
             sketchers,
         })
@@ -117,7 +120,14 @@ impl Core {
     }
 
     pub fn context<'a>(&'a self, view: &'a View<'a>, sketcher: &'a Sketcher) -> Context<'a> {
-        Context { view, sketcher, scratch: self.store.scratch(), memory: self.memory, stopping: &self.stopping }
+        Context {
+            view,
+            sketcher,
+            remembered: &self.remembered,
+            scratch: self.store.scratch(),
+            memory: self.memory,
+            stopping: &self.stopping,
+        }
     }
 
     pub fn disk(&self) -> Result<Disk> {

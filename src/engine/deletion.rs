@@ -102,6 +102,7 @@ fn choose(view: &View, DeletionRequest { documents, source }: &DeletionRequest) 
 
 fn bury(core: &Core, view: &mut View, docs: &[DocId]) -> Result<()> {
     let unlink = |view: &mut View| Linker::new(core.sketcher(view)?, core.memory / 4).unlink(view, docs);
+    snapshot::bequeath_groups(view, docs)?;
     let holders = view.bury(docs)?;
     let needed = unlink(view)?;
     for shadow in view.head.shadows.keys().cloned().collect::<Vec<_>>() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::admit::Admission;
+use super::admit::{Admission, Arrivals};
 use super::pool::Promise;
 use super::prepare::{Prepared, prepare, prepare_chunk};
 use super::verdict::{Contamination, Outcome, Reply, Verdict};
@@ -63,7 +63,7 @@ impl Engine {
     /// Hands a chunk to the workers, waiting only while the engine is full. One caller's chunks are stored in order.
     pub fn submit(&self, job: &Arc<Job>, chunk: Chunk) -> Pending {
         let _ingesting = (job.mode == Mode::Ingest).then(|| self.crew.core.ingesting.read());
-        let (core, own_job, room) = (self.crew.core.clone(), job.clone(), self.crew.pool.reserve(chunk.lines.len()));
+        let (core, own_job, room) = (self.crew.core.clone(), job.clone(), self.crew.pool.reserve(weight(&chunk)));
         Pending(match job.mode {
             Mode::Ingest => self.crew.writer.ingest(
                 job.clone(),
@@ -78,7 +78,7 @@ impl Engine {
     pub fn process(&self, job: Job, chunk: &Chunk) -> Result<Outcome> {
         let ingesting = (job.mode == Mode::Ingest).then(|| self.crew.core.ingesting.read());
         let is_small = chunk.lines.len() < crate::input::CHUNK_BYTES;
-        let room = (!is_small).then(|| self.crew.pool.reserve(chunk.lines.len()));
+        let room = (!is_small).then(|| self.crew.pool.reserve(weight(chunk)));
         match job.mode {
             Mode::Check => check(&self.crew.core, &job, chunk),
             Mode::Ingest => {
@@ -91,6 +91,11 @@ impl Engine {
     }
 }
 
+/// A prepared record takes room for its sketch and its rows, however short its text is.
+fn weight(chunk: &Chunk) -> usize {
+    chunk.lines.len() + 1024 * memchr::memchr_iter(b'\n', &chunk.lines).count()
+}
+
 fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
     let (_checking, mut view) = (core.checking.read(), core.store.view()?);
     let (sketcher, matcher) = (core.sketcher(&view)?, core.matcher(&view)?);
@@ -101,7 +106,8 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
             Some(_) => Err("the check timed out".to_owned()),
             None => prepare(&sketcher, &view, &matcher, job, chunk, row)
                 .and_then(|prepared: Prepared| {
-                    Admission { view: &mut view, linker: &mut linker, matcher: &matcher }.admit(
+                    let arrivals = &mut Arrivals::new(&view);
+                    Admission { view: &mut view, linker: &mut linker, arrivals, matcher: &matcher }.admit(
                         prepared,
                         job,
                         &mut outcome,

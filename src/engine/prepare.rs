@@ -24,14 +24,17 @@ pub enum Prepared {
 
 pub struct NewDocument {
     pub document: Document,
-    /// These two are left empty by a check, and the text also if it is stored already.
+    /// Left empty by a check.
     pub envelope: Packed,
-    pub text: Packed,
+    /// Nothing in a check, or if it is stored already.
+    pub text: Option<Packed>,
     pub text_bytes: u32,
     pub fingerprint: Fingerprint,
     pub scanned: Scanned,
     /// The fence that `scanned` is good for.
     pub fence: Fence,
+    /// Its key is not that of any document below this number.
+    pub documents_seen: u32,
 }
 
 pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<Vec<Prepared>> {
@@ -70,10 +73,12 @@ pub fn prepare(
     let analysed = Analysed::new(&text, if matcher.is_empty() { "" } else { &other_strings });
     let fingerprint = Fingerprint::new(view, sketcher, document.treatment, &text, &analysed)?;
     let is_kept = job.mode == Mode::Ingest;
+    let needs_storing = is_kept && !fingerprint.holder.map_or(Ok(false), |holder| view.holds_intact(holder))?;
     Ok(Prepared::New(NewDocument {
         scanned: matcher.scan(&text, &analysed),
         fence: matcher.fence,
-        text: if is_kept && fingerprint.holder.is_none() { Packed::text(&text) } else { Packed::default() },
+        documents_seen: view.head.documents,
+        text: needs_storing.then(|| Packed::text(&text)),
         text_bytes: text.len() as u32,
         envelope: if is_kept { Packed::envelope(&envelope) } else { Packed::default() },
         fingerprint,

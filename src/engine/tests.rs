@@ -48,7 +48,7 @@ fn point(view: &mut View, doc: u32, keeper: Option<u32>) {
 }
 
 fn replace_text(view: &mut View, doc: DocId) {
-    let row = DocumentRow { text: Some(view.append(&Packed::text("other"))), ..view.document(doc).unwrap() };
+    let row = DocumentRow { text: Some(view.append(Packed::text("other"))), ..view.document(doc).unwrap() };
     view.put::<tables::Documents>(&doc, &row);
 }
 

@@ -100,7 +100,13 @@ impl ShadowOptions {
 impl Engine {
     /// Starts to build a shadow, or resumes it. One that is compared already is compared again on what is stored now.
     pub fn shadow(&self, caller: &Caller, policy: &Policy, options: ShadowOptions) -> Result<Trial> {
-        let identity = Identity::of(&Sketcher::new(policy)?);
+        let (identity, view, mut absent) =
+            (Identity::of(&Sketcher::new(policy)?), self.view()?, options.sources.clone());
+        let mut rows = view.living();
+        while let Some(source) = absent.first() {
+            let (_, row) = rows.next().ok_or_else(|| Error::not_found("document from the source", source))??;
+            absent.retain(|source| *source != row.document.source);
+        }
         self.decide(caller, "policy shadow", &policy.policy, move |view, _| begin(view, identity, options))?;
         self.chores.wake();
         self.trial(&policy.policy)

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 
-use super::admit::Admission;
+use super::admit::{Admission, Arrivals};
 use super::documents::{Job, Mode};
 use super::pool::{Promise, QUEUE, Reservation, promise};
 use super::prepare::Prepared;
@@ -45,7 +45,7 @@ struct Ingest {
 struct State<'a> {
     core: &'a Core,
     /// With the birth of its index, and the number of deleted documents, that it is good for.
-    linker: Option<((Commit, u32), Linker)>,
+    linker: Option<((Commit, u32), Linker, Arrivals)>,
     failure: &'a OnceLock<String>,
 }
 
@@ -79,7 +79,7 @@ impl Writer {
         let _ = self.tasks.send(Task::Change(Box::new(move |state| {
             let result = state.begin().and_then(|mut view| {
                 // It may change clusters behind the cache.
-                state.linker.iter_mut().for_each(|(_, linker)| linker.forget_changes());
+                state.linker.iter_mut().for_each(|(_, linker, _)| linker.forget_changes());
                 let value = change(&mut view)?;
                 state.guard(|state| state.core.store.commit(view)).map(|()| value)
             });
@@ -139,29 +139,33 @@ impl<'a> State<'a> {
             }
         };
         let (mut group, mut next) = (Group::default(), None);
-        let committed = self.guard(|state| {
-            let good_for = (view.head.index.born, view.head.deleted);
-            state.linker.take_if(|(made_for, _)| *made_for != good_for);
-            let (_, linker) = state.linker.get_or_insert_with(|| (good_for, Linker::new(sketcher, core.memory)));
-            linker.clusters.trim();
-            let mut admission = Admission { view: &mut view, linker, matcher: &matcher };
-            group.add(first, &mut admission)?;
-            while !group.is_full() && next.is_none() {
-                match queue.try_recv() {
-                    Ok(Task::Ingest(more)) if more.prepared.is_ready_within(GROUP_PATIENCE) => {
-                        group.add(more, &mut admission)?
-                    }
-                    Ok(other) => next = Some(other),
-                    Err(_) => break,
+        let good_for = (view.head.index.born, view.head.deleted);
+        self.linker.take_if(|(made_for, ..)| *made_for != good_for);
+        let (_, linker, arrivals) =
+            self.linker.get_or_insert_with(|| (good_for, Linker::new(sketcher, core.memory), Arrivals::new(&view)));
+        linker.clusters.trim();
+        let mut admission = Admission { view: &mut view, linker, arrivals, matcher: &matcher };
+        let mut admitted = group.add(first, &mut admission);
+        while admitted.is_ok() && !group.is_full() && next.is_none() {
+            match queue.try_recv() {
+                Ok(Task::Ingest(more)) if more.prepared.is_ready_within(GROUP_PATIENCE) => {
+                    admitted = group.add(more, &mut admission)
                 }
+                Ok(other) => next = Some(other),
+                Err(_) => break,
             }
-            core.store.commit(view)
-        });
+        }
+        // A read that fails, as of a damaged record, has written nothing. Only what was cached must go.
+        self.linker.take_if(|_| admitted.is_err());
+        let committed = admitted.and_then(|()| self.guard(|_| core.store.commit(view)));
         for (reply, outcome) in group.replies {
             committed.iter().for_each(|()| core.meter.count(Mode::Ingest, outcome.tally));
-            let _ = reply.send(
-                committed.as_ref().map_or_else(|error| Err(Error::WriterFailed(error.to_string())), |()| Ok(outcome)),
-            );
+            let failure = |error: &Error| match (self.failure.get(), error) {
+                (Some(cause), _) => Error::WriterFailed(cause.clone()),
+                (None, Error::Corrupt(cause)) => Error::Corrupt(cause.clone()),
+                (None, other) => Error::Storage(other.to_string()),
+            };
+            let _ = reply.send(committed.as_ref().map(|()| outcome).map_err(failure));
         }
         next
     }

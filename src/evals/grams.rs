@@ -1,6 +1,6 @@
 //! A table from grams to numbers, built for the case that nearly every gram asked for is absent.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{dispatch, prelude::*, u64x8};
 
 /// Grams that go through each stage of a lookup together.
 const BLOCK: usize = 256;
@@ -51,10 +51,10 @@ impl GramTable {
     ///
     /// Each stage reads memory without branching on it, so the cache misses of a large table overlap.
     pub fn find(&self, grams: &[u64], once: bool, mut found: impl FnMut(usize, u32)) {
-        let (level, mut seen) = (Level::new(), hashbrown::HashSet::<u64>::new());
+        let (level, mut seen) = (crate::text::simd_level(), hashbrown::HashSet::<u64>::new());
         let (mut passed, mut groups) = ([0u8; BLOCK], [(0, 0, 0); BLOCK]);
         for (block, grams) in grams.chunks(BLOCK).enumerate() {
-            let count = dispatch!(level, _ => self.filter_block(grams, &mut passed));
+            let count = dispatch!(level, simd => self.filter_block(simd, grams, &mut passed));
             for (group, &at) in groups.iter_mut().zip(&passed[..count]) {
                 let slot = slot(grams[usize::from(at)], self.starts.len() - 1);
                 *group = (usize::from(at), self.starts[slot] as usize, self.starts[slot + 1] as usize);
@@ -68,16 +68,24 @@ impl GramTable {
 
     /// Lists the positions of the grams that may be in the table, and returns how many there are.
     #[inline(always)]
-    fn filter_block(&self, grams: &[u64], passed: &mut [u8; BLOCK]) -> usize {
-        // Apart, the arithmetic becomes vector code.
-        let (mut wanted, mut slots, filter) = ([0u64; BLOCK], [0u32; BLOCK], self.filter.as_slice());
-        for ((wanted, at), &gram) in wanted.iter_mut().zip(&mut slots).zip(grams) {
-            (*wanted, *at) = (bits(gram), slot(gram, filter.len() as u32 as usize) as u32);
+    fn filter_block<S: Simd>(&self, simd: S, grams: &[u64], passed: &mut [u8; BLOCK]) -> usize {
+        // Apart, the arithmetic becomes vector code, and the reads are nothing but reads.
+        let (mut words, filter, mut count) = ([0u64; BLOCK], self.filter.as_slice(), 0);
+        for (word, &gram) in words.iter_mut().zip(grams) {
+            *word = slot(gram, filter.len() as u32 as usize) as u64;
         }
-        let mut count = 0;
-        for (at, (bits, &slot)) in wanted.iter().zip(&slots).take(grams.len()).enumerate() {
-            passed[count % BLOCK] = at as u8;
-            count += usize::from(bits & !filter[slot as usize] == 0);
+        words[..grams.len()].iter_mut().for_each(|word| *word = filter[*word as usize]);
+        for (word, &gram) in words.iter_mut().zip(grams) {
+            *word = bits(gram) & !*word;
+        }
+        for (first, words) in (0..grams.len()).step_by(64).zip(words.as_chunks::<64>().0) {
+            let hits =
+                (0..8).map(|at| u64x8::from_slice(simd, &words[8 * at..][..8]).simd_eq(0).to_bitmask() << (8 * at));
+            let mut hits = hits.sum::<u64>() & u64::MAX >> (first + 64).saturating_sub(grams.len());
+            while hits != 0 {
+                passed[count % BLOCK] = (first + hits.trailing_zeros() as usize) as u8;
+                (count, hits) = (count + 1, hits & (hits - 1));
+            }
         }
         count
     }

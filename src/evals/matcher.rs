@@ -29,12 +29,15 @@ pub struct Matcher {
     /// The active sets, with their members' ids.
     sets: BTreeMap<SetId, (EvalSet, Vec<String>)>,
     parts: Vec<PartEntry>,
+    longest_part: u32,
     /// One flag for each token of all parts, end to end. A gram's number is its place here.
     own: Vec<bool>,
     /// A probe's number is its place here, after the tokens'.
     probes: Vec<(MemberRef, Probe)>,
     table: GramTable,
     gram_sizes: BTreeSet<usize>,
+    /// The anchors that are shorter than a gram, if there are any. They are few, so their own filter stays in the cache.
+    short_anchors: Option<GramTable>,
     exact: HashMap<[u8; 16], Vec<MemberRef>>,
     /// Spares the hashing of texts that no member is as long as.
     exact_lengths: HashSet<u32>,
@@ -62,10 +65,12 @@ impl Matcher {
             fence: view.head.fence,
             sets: BTreeMap::new(),
             parts: Vec::new(),
+            longest_part: 0,
             own: Vec::new(),
             probes: Vec::new(),
             table: GramTable::new(std::iter::empty),
             gram_sizes: BTreeSet::new(),
+            short_anchors: None,
             exact: HashMap::new(),
             exact_lengths: HashSet::new(),
         };
@@ -92,9 +97,14 @@ impl Matcher {
                 "the active evaluation sets hold more than the limit of 4 billion tokens".into(),
             ));
         }
-        let anchors = || matcher.probes.iter().map(|(_, probe)| u64::from_le_bytes(probe.anchor));
+        let anchors = |short: bool| {
+            let numbered = matcher.probes.iter().zip(grams.len() as u32..);
+            let chosen = numbered.filter(move |((_, probe), _)| short == (probe.pieces[0].1 < GRAM as u32));
+            chosen.map(|((_, probe), number)| (u64::from_le_bytes(probe.anchor), number))
+        };
         matcher.table =
-            GramTable::new(|| grams.iter().copied().chain(anchors()).zip(0..).filter(|&(gram, _)| gram != 0));
+            GramTable::new(|| grams.iter().copied().zip(0..).filter(|&(gram, _)| gram != 0).chain(anchors(false)));
+        matcher.short_anchors = anchors(true).next().map(|_| GramTable::new(|| anchors(true)));
         Ok(matcher)
     }
 
@@ -104,6 +114,7 @@ impl Matcher {
             self.own.extend(own_tokens(part));
             grams.extend(part.grams.iter().map(|&gram| u64::from_le_bytes(gram)));
             grams.resize(self.own.len(), 0);
+            self.longest_part = self.longest_part.max(self.own.len() as u32 - start);
             self.parts.push(PartEntry {
                 member,
                 tokens: start..self.own.len() as u32,
@@ -112,7 +123,6 @@ impl Matcher {
             });
         }
         for probe in print.probes {
-            self.gram_sizes.extend((probe.pieces[0].1 < GRAM as u32).then_some(SHORT_ANCHOR));
             self.probes.push((member, probe));
         }
         for (hash, length) in print.exact {
@@ -157,10 +167,11 @@ impl Matcher {
         };
 
         let mut hits = Vec::new();
-        for &size in &self.gram_sizes {
+        let tables = self.gram_sizes.iter().map(|&size| (size, &self.table));
+        for (size, table) in self.short_anchors.iter().map(|table| (SHORT_ANCHOR, table)).chain(tables) {
             // The any-n rules keep template and repeats, so a gram may have any number of entries.
             let once = size > GRAM;
-            self.table.find(&document.tokens.sequence.grams(size, document.tokens.len()), once, |at, number| {
+            table.find(&document.tokens.sequence.grams(size, document.tokens.len()), once, |at, number| {
                 let Some(probe) = (number as usize).checked_sub(self.own.len()) else {
                     return hits.push((number, at as u32));
                 };
@@ -179,6 +190,11 @@ impl Matcher {
         hits.sort_unstable();
         let mut rest = hits.as_slice();
         while let Some(&(number, _)) = rest.first() {
+            // Most parts share one stock phrase with a document and no more, which only the any-n rules count.
+            if self.gram_sizes.len() == 1 && rest.get(1).is_none_or(|next| next.0 - number >= self.longest_part) {
+                rest = &rest[1..];
+                continue;
+            }
             let entry = &self.parts[self.parts.partition_point(|part| part.tokens.end <= number)];
             let within = rest.iter().take_while(|hit| hit.0 < entry.tokens.end).count();
             if let Some((kind, alignment)) = self.judge(entry, &rest[..within], document) {
@@ -206,7 +222,6 @@ impl Matcher {
         }
         let own = &self.own[entry.tokens.start as usize..entry.tokens.end as usize];
         let part = Part { own, is_question: entry.is_question };
-        // Most parts share one stock phrase with a document and no more.
         let mut hits: Vec<Hit> =
             hits.get(1..).filter(|more| !more.is_empty()).map(|_| hits.iter().map(hit).collect())?;
         let overlap = part.overlap(&mut hits, document).map(|found| (MatchKind::Overlap, found));

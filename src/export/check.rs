@@ -1,7 +1,7 @@
 //! Checks an exported folder against its own manifest.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::Path;
 
@@ -9,9 +9,9 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::MANIFEST;
-use super::shard::describe;
+
 use crate::error::{Error, IoContext, Result};
-use crate::files::Hashed;
+use crate::files::sha256_of;
 use crate::snapshot::Manifest;
 
 pub struct CheckedExport {
@@ -33,11 +33,8 @@ pub fn check(folder: &Path) -> Result<CheckedExport> {
         let name = entry.path().strip_prefix(folder).unwrap_or(entry.path()).display().to_string();
         match listed.remove(name.as_str()) {
             Some(expected) => {
-                let mut hashed = Hashed::new(io::sink());
-                File::open(entry.path())
-                    .and_then(|mut file| io::copy(&mut file, &mut hashed))
-                    .at(entry.path().display())?;
-                faults.extend((describe(hashed, name.clone()) != *expected).then(|| format!("{name} has changed")));
+                let is_same = sha256_of(entry.path()).at(entry.path().display())? == expected.sha256;
+                faults.extend((!is_same).then(|| format!("{name} has changed")));
             }
             None => faults.extend(name.starts_with("data/").then(|| format!("{name} is not in the manifest"))),
         }

@@ -23,6 +23,7 @@ use crate::files::sync_folder;
 use crate::snapshot::{Column, ExportedFile, Manifest};
 use crate::store::Split;
 
+const DRAFT: &str = ".dedupd-export-";
 const MANIFEST: &str = "manifest.json";
 
 #[derive(Clone, Debug, clap::Args)]
@@ -67,6 +68,7 @@ impl ExportOptions {
 pub struct Export {
     options: ExportOptions,
     draft: TempDir,
+    _lock: File,
     columns: Column,
     /// The shard being written, and the finished ones of its split.
     shard: Option<Shard>,
@@ -81,11 +83,13 @@ impl Export {
             options.out.canonicalize().or_else(|_| std::path::absolute(&options.out)).at(options.out.display())?;
         let parent = out.parent().unwrap_or(&out);
         let mut builder = tempfile::Builder::new();
-        builder.prefix(".dedupd-export-").permissions(fs::Permissions::from_mode(0o777));
+        builder.prefix(DRAFT).permissions(fs::Permissions::from_mode(0o777));
         let draft = fs::create_dir_all(parent).and_then(|()| builder.tempdir_in(parent)).at(parent.display())?;
+        let lock = File::open(&draft).and_then(|lock| lock.lock().map(|()| lock)).at(parent.display())?;
         fs::create_dir(draft.path().join("data")).at(parent.display())?;
+        remove_abandoned(parent);
         let options = ExportOptions { out, ..options.clone() };
-        Ok(Self { options, draft, columns, shard: None, shards: Vec::new(), files: Vec::new() })
+        Ok(Self { options, draft, _lock: lock, columns, shard: None, shards: Vec::new(), files: Vec::new() })
     }
 
     /// Where it is being built.
@@ -155,5 +159,18 @@ impl Export {
         fs::rename(draft, out).at(out.display())?;
         self.draft.disable_cleanup(true);
         sync_folder(out.parent().unwrap_or(out))
+    }
+}
+
+/// Removes the drafts of exports that were killed. A living one is locked before it gets its `data` folder.
+fn remove_abandoned(parent: &Path) {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    for draft in entries
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(DRAFT.as_bytes()))
+        .map(|entry| entry.path())
+    {
+        if draft.join("data").is_dir() && File::open(&draft).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            let _ = fs::remove_dir_all(draft);
+        }
     }
 }

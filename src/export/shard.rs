@@ -80,7 +80,7 @@ impl Shard {
             Encoder::Lines(encoder) => encoder.finish()?,
             Encoder::Parquet(mut table) => table.end_batch().and_then(|()| Ok(table.file.into_inner()?))?,
         };
-        hashed.inner.sync_all().map(|()| describe(hashed, self.path))
+        hashed.inner.sync_all().map(|()| ExportedFile { path: self.path, bytes: hashed.bytes, sha256: hashed.sha256() })
     }
 }
 
@@ -102,8 +102,4 @@ impl Table {
         }
         Ok(())
     }
-}
-
-pub fn describe<W>(file: Hashed<W>, path: String) -> ExportedFile {
-    ExportedFile { path, bytes: file.bytes, sha256: file.sha256() }
 }

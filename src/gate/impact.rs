@@ -110,6 +110,7 @@ pub fn impact(view: &View, name: &str, most_leaks: usize) -> Result<Impact> {
     }
     let models = trained_on(view, &Vec::from_iter(snapshots.iter().map(|snapshot| &snapshot.name)))?;
     let mut unknown_models = trained_on(view, &Vec::from_iter(&unscanned))?;
+    let saw_all = unknown_models.is_empty();
     unknown_models.retain(|model| !models.contains(model));
     let mut impact = Impact {
         complete: eval.fence_sequence <= view.head.scanned_fence && eval.retired_at.is_none(),
@@ -126,7 +127,7 @@ pub fn impact(view: &View, name: &str, most_leaks: usize) -> Result<Impact> {
         next_steps: Vec::new(),
     };
     for ((findable, id), number) in members.into_iter().zip(0..) {
-        match (leaked.contains(number), findable && impact.complete) {
+        match (leaked.contains(number), findable && impact.complete && saw_all) {
             (true, _) => impact.leaked_members.push(id),
             (false, true) => impact.clean_members.push(id),
             (false, false) => impact.unknown_members.push(id),

@@ -147,11 +147,15 @@ impl Arrival {
 
     /// Between records, a stream may rest for as long as it likes.
     async fn next_of_stream(&mut self) -> Result<Option<Bytes>, Problem> {
+        // The handler asks for more only once the engine has taken the last record, so its slot goes now.
+        if self.held <= LARGE {
+            (self.slot, self.deadline) = (None, None);
+        }
         let piece = self.next().await?;
         if let Some(piece) = &piece
             && let Some(end) = memchr::memrchr(b'\n', piece)
         {
-            (self.held, self.slot, self.deadline) = (piece.len() - end - 1, None, None);
+            self.held = piece.len() - end - 1;
         }
         Ok(piece)
     }

@@ -15,7 +15,7 @@ pub struct Fingerprint {
     /// The document that is known to hold this very text.
     pub holder: Option<DocId>,
     /// Tells apart the texts of one exact group, so that each is stored once.
-    pub(super) spelling: [u8; 16],
+    pub(super) spelling: Option<[u8; 16]>,
     pub(super) profile: Profile,
     /// Under its own profile first, and then under `text`.
     pub(super) sketches: Vec<(Profile, Sketch)>,
@@ -47,7 +47,7 @@ impl Fingerprint {
                 .flat_map(|group| &group.spellings)
                 .find(|known| known.0 == spelling)
                 .map(|known| known.1),
-            spelling,
+            spelling: Some(spelling),
             profile: treatment.profile,
             sketches: [treatment].into_iter().chain(also).filter(is_needed).filter_map(sketch).collect(),
         })
@@ -56,9 +56,18 @@ impl Fingerprint {
     /// That of a stored document. A deleted one can only have exact copies.
     pub fn of_stored(view: &View, sketcher: &Sketcher, row: &DocumentRow) -> Result<Self> {
         let (treatment, holder) = (row.document.treatment, Some(row.holder));
+        let bare =
+            |content| Ok(Self { content, holder, spelling: None, profile: treatment.profile, sketches: Vec::new() });
         if let Some(tombstone) = row.tombstone {
-            let (content, profile) = (tombstone.content, treatment.profile);
-            return Ok(Self { content, holder, spelling: [0; 16], profile, sketches: Vec::new() });
+            return bare(tombstone.content);
+        }
+        // A copy of a text that is in the buckets already need not be read.
+        if row.text.is_none() && treatment.profile == Profile::Text && row.holder.0 < view.head.index.documents {
+            let content = view.placement(row.holder)?.content;
+            let group = view.get::<tables::Canonical>(&(view.index(), content.canonical))?;
+            if group.is_some_and(|group| group.living == holder) {
+                return bare(content);
+            }
         }
         let text = view.text(row)?;
         Ok(Self { holder, ..Self::new(view, sketcher, treatment, &text, &Analysed::of_text(&text))? })

@@ -110,9 +110,11 @@ fn enrol<'a>(view: &mut View, doc: DocId, print: &'a Fingerprint) -> Result<Enro
     let (original, mut holder, mut unfiled) = (group.living, print.holder.unwrap_or(doc), Vec::new());
     if !view.is_deleted(doc) {
         group.living.get_or_insert(doc);
-        match group.spellings.iter().find(|(spelling, _)| *spelling == print.spelling) {
+    }
+    if let Some(spelling) = print.spelling {
+        match group.spellings.iter().find(|known| known.0 == spelling) {
             Some(&(_, earlier)) => holder = earlier,
-            None if group.spellings.len() < SPELLINGS_REMEMBERED => group.spellings.push((print.spelling, holder)),
+            None if group.spellings.len() < SPELLINGS_REMEMBERED => group.spellings.push((spelling, holder)),
             None => {}
         }
     }

@@ -1,44 +1,69 @@
 //! Takes deleted documents out of an index. Their clusters stay whole, and the rest of each stays findable.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
-use super::{Fingerprint, Linker, enrol};
-use crate::error::Result;
+use super::{BUCKET_CAP, Fingerprint, Linker, enrol, shingles_of};
+use crate::error::{Result, unless_damaged};
 use crate::ids::DocId;
-use crate::profile::Profile;
+use crate::profile::Treatment;
 use crate::store::{Group, View, tables};
 
+/// What one cluster has lost.
+#[derive(Default)]
+struct Loss {
+    /// The exact groups that a deleted document may have stood for.
+    groups: HashSet<DocId>,
+    /// Whether a bucket that may have turned a relative away has room now.
+    made_room: bool,
+}
+
 impl Linker {
-    /// `docs` are buried already. Returns the holders whose texts the rest of their clusters need.
+    /// `docs` are buried already, but still have their texts. Returns the holders whose texts their copies need.
     pub fn unlink(&mut self, view: &mut View, docs: &[DocId]) -> Result<HashSet<DocId>> {
-        let (index, indexed, mut roots) = (view.index(), view.head.index.documents, BTreeSet::new());
+        let (index, indexed, mut losses) = (view.index(), view.head.index.documents, BTreeMap::<_, Loss>::new());
         for &doc in docs.iter().filter(|doc| doc.0 < indexed) {
-            if view.placement(doc)?.group.is_some() {
-                self.clusters.leave(view, doc)?;
-                roots.insert(self.clusters.root(view, doc)?);
-            }
-            for profile in [Profile::Text, view.document(doc)?.document.treatment.profile] {
-                view.delete::<tables::Outlines>(&(index, doc, profile as u8));
+            let Some(group) = view.placement(doc)?.group else { continue };
+            self.clusters.leave(view, doc)?;
+            let cluster = self.clusters.cluster(view, doc)?;
+            let loss = losses.entry(cluster.parent).or_default();
+            loss.groups.insert(group);
+            for treatment in [Treatment::TEXT, view.document(doc)?.document.treatment] {
+                let outline = (index, doc, treatment.profile as u8);
+                if view.get::<tables::Outlines>(&outline)?.is_some() {
+                    view.delete::<tables::Outlines>(&outline);
+                    loss.made_room =
+                        loss.made_room || cluster.living > 0 && self.was_in_a_full_bucket(view, doc, treatment)?;
+                }
             }
         }
         let mut needed = HashSet::new();
-        for root in roots {
+        for (root, loss) in losses {
             self.clusters.trim();
-            self.file_again(view, root, &mut needed)?;
+            self.file_again(view, root, &loss, &mut needed)?;
         }
         Ok(needed)
     }
 
-    /// A deleted document may have stood for its copies, or filled a bucket that a relative now has room in.
-    fn file_again(&mut self, view: &mut View, root: DocId, holders: &mut HashSet<DocId>) -> Result<()> {
-        let (mut members, mut groups, mut done) =
+    fn was_in_a_full_bucket(&self, view: &View, doc: DocId, treatment: Treatment) -> Result<bool> {
+        let Some(shingles) = unless_damaged(shingles_of(view, &self.sketcher, doc, treatment))? else {
+            return Ok(true);
+        };
+        let bands = self.sketcher.sketch(treatment.profile, shingles).map(|sketch| sketch.bands).unwrap_or_default();
+        Ok(view.buckets(&bands)?.iter().any(|bucket| bucket.len() >= BUCKET_CAP && bucket.contains(&doc)))
+    }
+
+    fn file_again(&mut self, view: &mut View, root: DocId, loss: &Loss, holders: &mut HashSet<DocId>) -> Result<()> {
+        let (mut members, mut vacated, mut done) =
             (self.clusters.members(view, root, usize::MAX)?, HashSet::new(), HashSet::new());
         members.sort_unstable();
         for doc in members {
             let placement = view.placement(doc)?;
-            if let Some(first) = placement.group.filter(|&first| groups.insert(first)) {
+            let Some(first) = placement.group.filter(|group| loss.made_room || loss.groups.contains(group)) else {
+                continue;
+            };
+            if vacated.insert(first) {
                 view.put::<tables::Canonical>(&(view.index(), placement.content.canonical), &Group::vacant(first));
             }
             if view.is_deleted(doc) {
@@ -46,8 +71,9 @@ impl Linker {
             }
             let row = view.document(doc)?;
             holders.insert(row.holder);
-            if done.insert((row.holder, row.document.treatment)) {
-                let print = Fingerprint::of_stored(view, &self.sketcher, &row)?;
+            if done.insert((row.holder, row.document.treatment))
+                && let Some(print) = unless_damaged(Fingerprint::of_stored(view, &self.sketcher, &row))?
+            {
                 for (profile, sketch) in enrol(view, doc, &print)?.unfiled {
                     self.candidates.file(view, doc, *profile, sketch)?;
                 }

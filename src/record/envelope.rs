@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::json::{Json, decode};
+use super::json::Json;
+use super::strings::{decode, encode};
 use super::{MAX_NESTING, Refusal};
 
 /// The record's JSON as received, with `""` where each part of its text was.
@@ -63,7 +64,7 @@ impl Envelope {
         let (mut record, mut copied) = (Vec::with_capacity(json.len() + text.len() + text.len() / 16), 0);
         for hole in &self.holes {
             record.extend_from_slice(&json[copied..hole.at as usize]);
-            serde_json::to_writer(&mut record, hole.part_of(text)).expect("a vector takes any write");
+            encode(hole.part_of(text), &mut record);
             copied = hole.at as usize + 2;
         }
         record.extend_from_slice(&json[copied..]);

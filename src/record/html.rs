@@ -4,7 +4,8 @@ use dom_query::{Document, NodeRef};
 use dom_smoothie::{Config, Readability, TextMode};
 
 use super::Refusal;
-use super::json::{Fields, decode};
+use super::json::Fields;
+use super::strings::decode;
 
 /// Kept in each reduced record. Change it with the library's version or the rules below.
 const EXTRACTOR: &str = "dom_smoothie-0.19+1";

@@ -7,10 +7,17 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::{RawValue, Value};
 
 use super::Refusal;
+use super::strings::{decode, literal};
 
 /// One valid JSON value, borrowed from its record.
-#[derive(Clone, Copy, serde::Deserialize)]
-pub struct Json<'a>(#[serde(borrow)] &'a RawValue);
+#[derive(Clone, Copy)]
+pub struct Json<'a>(&'a str);
+
+impl<'de> Deserialize<'de> for Json<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(|value| Self(value.get()))
+    }
+}
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
@@ -18,7 +25,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn raw(self) -> &'a str {
-        self.0.get()
+        self.0
     }
 
     pub fn is_null(self) -> bool {
@@ -61,35 +68,6 @@ impl<'a> Json<'a> {
     }
 }
 
-/// The contents of a valid JSON string literal.
-///
-/// This is most of a document's bytes, and they have been checked once already. So the stretches
-/// between escapes are only copied, and serde is asked only about the rarer escapes.
-pub fn decode(literal: &str) -> Result<Cow<'_, str>, Refusal> {
-    let inside = &literal[1..literal.len() - 1];
-    let (mut text, mut copied) = (String::new(), 0);
-    for at in memchr::memchr_iter(b'\\', inside.as_bytes()) {
-        if at < copied {
-            continue;
-        }
-        let escaped = match inside.as_bytes()[at + 1] {
-            b'n' => '\n',
-            b't' => '\t',
-            b'r' => '\r',
-            same @ (b'"' | b'\\' | b'/') => char::from(same),
-            _ => {
-                let contents = serde_json::from_str::<Text>(literal).map(|text| text.0);
-                return contents.map_err(|_| "a string holds half a surrogate pair, such as \\ud83d alone".into());
-            }
-        };
-        text.reserve(inside.len() - copied);
-        text.push_str(&inside[copied..at]);
-        text.push(escaped);
-        copied = at + 2;
-    }
-    Ok(if copied == 0 { inside.into() } else { (text + &inside[copied..]).into() })
-}
-
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
@@ -102,6 +80,9 @@ impl<'a> Fields<'a> {
         if !record.starts_with('{') {
             return Err("it is not a JSON object".into());
         }
+        if let Some(fields) = Self::split(record) {
+            return Ok(fields);
+        }
         serde_json::from_str(record).map_err(|error| {
             let (before, rest) = record.as_bytes().split_at(error.column().saturating_sub(1).min(record.len()));
             let hint = match rest {
@@ -113,6 +94,25 @@ impl<'a> Fields<'a> {
             };
             format!("it is not valid JSON: {}{hint}", error.to_string().replace("at line 1 column", "at column"))
         })
+    }
+
+    /// What serde would make of a valid record, sooner: its top-level strings are read in blocks.
+    fn split(record: &'a str) -> Option<Self> {
+        let trimmed = |json: &'a str| json.trim_start_matches([' ', '\t', '\n', '\r']);
+        let (mut fields, mut rest) = (Vec::with_capacity(8), &record[1..]);
+        loop {
+            let key = literal(trimmed(rest))?;
+            rest = trimmed(trimmed(&trimmed(rest)[key.len()..]).strip_prefix(':')?);
+            let value = match rest.starts_with('"') {
+                true => Json(literal(rest)?),
+                false => Json::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()?,
+            };
+            fields.push((decode(key).ok()?, value));
+            match trimmed(&rest[value.0.len()..]) {
+                "}" => return Some(Self(fields)),
+                more => rest = more.strip_prefix(',')?,
+            }
+        }
     }
 
     /// A field in any letter case, null or not. The exact name wins, and then the last, as in most parsers.
@@ -186,5 +186,21 @@ impl<'de> Visitor<'de> for Fields<'de> {
             self.0.push((key, value));
         }
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(5000))]
+        #[test]
+        fn a_record_is_split_as_serde_would(record in r#"\{( ?"[ab]\\?n" ?:?:? ?("\\?[n"]"|-?1\.?5|nul?l|\[1,?\]|\{"a":"\}"\})\t?,?){1,3}\}[,}]?"#) {
+            let plain = |fields: Fields| Vec::from_iter(fields.0.into_iter().map(|(key, value)| (key.into_owned(), value.0.to_owned())));
+            prop_assert_eq!(Fields::split(&record).map(plain), serde_json::from_str(&record).ok().map(plain));
+        }
     }
 }

@@ -6,6 +6,7 @@ mod envelope;
 mod html;
 mod json;
 mod shape;
+mod strings;
 mod time;
 
 use serde::{Deserialize, Serialize};

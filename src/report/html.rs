@@ -25,6 +25,11 @@ pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
     }
 }
 
+/// A message, with what stands between its backticks set as code.
+pub fn with_commands(message: &str) -> Markup {
+    html! { @for (at, part) in message.split('`').enumerate() { @if at % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
 pub fn section(heading: &str, body: Markup) -> Markup {
     html! { section { h2 { (heading) } (body) } }
 }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::charts::Chart;
-use super::html::{decorated, notice, section, table, tiles};
+use super::html::{decorated, notice, section, table, tiles, with_commands};
 use super::tables::{self, Table, or_none};
 use super::words::{all_or_none, count, estimate, percent, word};
 use crate::engine::Report;
@@ -58,7 +58,7 @@ fn verdict(Report { manifest, stale, active, .. }: &Report) -> Markup {
         state,
         html! {
             (summary) @if *active { " It is the active snapshot." }
-            @for line in manifest.reasons.iter().chain(stale).chain(&manifest.notes) { p { (line) } }
+            @for line in manifest.reasons.iter().chain(stale).chain(&manifest.notes) { p { (with_commands(line)) } }
             @if let Some(deleted) = deleted { p { (count(deleted)) " kept documents have been deleted since, and exports leave them out." } }
         },
     )
@@ -128,13 +128,16 @@ fn cluster_sizes(Statistics { cluster_sizes: classes, .. }: &Statistics) -> Mark
 fn languages(manifest: &Manifest) -> Markup {
     const SHOWN: usize = 15;
     let all = &manifest.metrics.retention_by_language;
-    let rows = all.iter().take(SHOWN).map(|row| {
-        [row.language.clone(), word(row.basis), count(row.documents), count(row.examined), percent(row.retention)]
-    });
-    let rows = Table::new(["Language", "Basis", "Documents", "Examined", "Kept"], rows);
+    let shown: Vec<_> = all.iter().filter(|row| row.is_telling()).take(SHOWN).collect();
+    let rows = shown
+        .iter()
+        .map(|row| [row.language.clone(), count(row.documents), count(row.examined), percent(row.retention)]);
     html! {
-        (decorated(&rows, |_| None, |at| all.get(at).map(|row| ("", row.retention))))
-        @if all.len() > SHOWN { p.faint { "The manifest has " (all.len() - SHOWN) " more." } }
+        (decorated(&Table::new(["Language", "Documents", "Examined", "Kept"], rows), |_| None, |at| shown.get(at).map(|row| ("", row.retention))))
+        p.faint {
+            "Undeclared languages are detected on a sample, and unclear cases go by script."
+            @if all.len() > shown.len() { " The manifest has " (all.len() - shown.len()) " smaller ones." }
+        }
     }
 }
 

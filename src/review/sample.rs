@@ -21,7 +21,7 @@ use crate::snapshot::{Manifest, Membership, relative, shuffled};
 use crate::store::{PairKind, PairRow, Part, ReviewStratum, View, tables};
 
 /// Documents screened in a stratum for each pair wanted from it.
-const SCREENED_EACH: usize = 50;
+const SCREENED_EACH: usize = 25;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, clap::Args)]
 #[serde(default, deny_unknown_fields)]

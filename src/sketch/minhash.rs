@@ -1,6 +1,6 @@
 //! MinHash signatures, with one 32-bit multiply and add for each permutation.
 
-use fearless_simd::{Level, dispatch, prelude::*, u32x16};
+use fearless_simd::{dispatch, prelude::*, u32x16};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Permutations computed together. Their minima stay in registers for a whole document.
@@ -21,7 +21,7 @@ impl MinHash {
     }
 
     pub fn signature(&self, shingles: &[u64]) -> Vec<u32> {
-        dispatch!(Level::new(), simd => self.minima(simd, shingles))
+        dispatch!(crate::text::simd_level(), simd => self.minima(simd, shingles))
     }
 
     #[inline(always)]

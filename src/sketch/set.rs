@@ -9,11 +9,35 @@ pub struct ShingleSet {
 
 impl ShingleSet {
     pub fn new(mut shingles: Vec<u64>) -> Self {
-        Self::deduplicate(&mut shingles)
+        Self::sift(&mut shingles)
+    }
+
+    /// Removes the repeats from `shingles`.
+    pub fn deduplicate(shingles: &mut Vec<u64>) {
+        if shingles.len() >= usize::from(u16::MAX) {
+            return drop(Self::sift(shingles));
+        }
+        // Places in `shingles` take a quarter of the room, so the table can be so sparse that probes seldom collide.
+        let size = (8 * shingles.len()).next_power_of_two().max(16);
+        let (mut places, shift, mut len) = (vec![0u16; size], 64 - size.trailing_zeros(), 0);
+        'next: for index in 0..shingles.len() {
+            let shingle = shingles[index];
+            let mut slot = (shingle >> shift) as usize;
+            while let Some(place) = places[slot].checked_sub(1) {
+                if shingles[usize::from(place)] == shingle {
+                    continue 'next;
+                }
+                slot = (slot + 1) & (size - 1);
+            }
+            shingles[len] = shingle;
+            len += 1;
+            places[slot] = len as u16;
+        }
+        shingles.truncate(len);
     }
 
     /// Removes the repeats from `shingles`, and returns their set.
-    pub fn deduplicate(shingles: &mut Vec<u64>) -> Self {
+    fn sift(shingles: &mut Vec<u64>) -> Self {
         // A sparse table avoids mispredicted probes, but only pays while it stays in the cache.
         let room = if shingles.len() < 1 << 14 { 4 * shingles.len() } else { shingles.len() * 3 / 2 };
         let size = room.next_power_of_two().max(16);

@@ -13,7 +13,7 @@ use super::membership::Membership;
 use crate::error::{Error, Result};
 use crate::evals;
 use crate::ids::{Commit, DocId, Fence, SnapshotId};
-use crate::store::{Identity, SnapshotRow, SnapshotState, View, tables};
+use crate::store::{DocumentRow, Identity, SnapshotRow, SnapshotState, View, tables};
 
 /// A line of `snapshot list`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -199,14 +199,27 @@ pub fn holding(view: &View, docs: &RoaringBitmap) -> Result<Vec<(String, u64)>> 
     Ok(holding)
 }
 
-/// Whether it keeps a document that was deleted before the set of this fence could be looked for in it.
+/// Whether it keeps a document that was deleted before the set of this fence could be looked for in it, or a
+/// descendant of one.
 pub fn unscanned_deleted(view: &View, membership: &Membership, fence: Fence) -> Result<bool> {
+    let is_unscanned = |row: &DocumentRow| row.tombstone.is_some_and(|tombstone| tombstone.scanned_fence < fence);
     for doc in (membership.kept() & &*view.deleted).iter().map(DocId) {
-        if view.document(doc)?.tombstone.is_some_and(|tombstone| tombstone.scanned_fence < fence) {
+        if is_unscanned(&view.document(doc)?) {
             return Ok(true);
         }
     }
-    Ok(false)
+    let (mut orphans, mut seen) = (Vec::new(), RoaringBitmap::new());
+    for row in view.scan::<tables::Children>(&()).take_while(|_| view.head.deleted > 0) {
+        let ((_, child), ()) = row?;
+        let parents = evals::parents(view, child, &view.document(child)?.document)?;
+        orphans.extend(parents.iter().any(|(_, parent)| is_unscanned(parent)).then_some(child));
+    }
+    while let Some(doc) = orphans.pop() {
+        if seen.insert(doc.0) {
+            orphans.extend(evals::children(view, doc)?);
+        }
+    }
+    Ok(!seen.is_disjoint(&membership.kept()))
 }
 
 /// Brings a snapshot up to the present fence, if the finished scan found nothing in what it keeps.
@@ -223,7 +236,8 @@ pub fn recertify(view: &mut View, name: &str) -> Result<Manifest> {
     let (mut manifest, membership) = (manifest(view, &row)?, Membership::load(view, row.id)?);
     let newest = evals::active_sets(view)?.into_values().map(|set| set.fence_sequence).max();
     if unscanned_deleted(view, &membership, newest.unwrap_or_default())? {
-        let cause = "keeps documents that were deleted before they could be scanned for the newest set";
+        let cause =
+            "keeps documents, or their descendants, that were deleted before they could be scanned for the newest set";
         return Err(Error::Denied(format!("snapshot '{name}' {cause}; freeze a new one")));
     }
     manifest.recertified_from =

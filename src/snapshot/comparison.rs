@@ -76,7 +76,7 @@ pub fn compare(view: &View, manifests: Sides<&Manifest>, memberships: Sides<&Mem
     };
     // Both sides detect languages on the same sample.
     let languages = manifests.map(|manifest| &manifest.metrics.retention_by_language);
-    let by_language = languages.live.iter().filter_map(|live| {
+    let by_language = languages.live.iter().filter(|live| live.is_telling()).filter_map(|live| {
         let shadow = languages.shadow.iter().find(|row| (&row.language, row.basis) == (&live.language, live.basis))?;
         let retention = Sides { live: live.retention, shadow: shadow.retention };
         Some(Compared { value: live.language.clone(), documents: live.documents, retention })

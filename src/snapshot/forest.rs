@@ -1,14 +1,19 @@
 //! Union-find over all documents for the length of one job, in a file that the kernel can page out.
 
+use std::collections::BTreeSet;
+
 use memmap2::MmapMut;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::Context;
 use super::fields::Selector;
+use super::options::Splitting;
 use super::sorter::Sorter;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, IoContext, Result, unless_damaged};
 use crate::evals;
 use crate::ids::DocId;
-use crate::store::tables;
+use crate::record::Envelope;
+use crate::store::{DocumentRow, View, tables};
 
 /// Each cell holds a document's parent plus one, so that a file of zeros is a forest of roots.
 pub struct Forest(MmapMut);
@@ -105,11 +110,17 @@ pub fn group_values<'a>(
         }
         any = true;
         let envelope = view.envelope(doc, &row)?;
-        for (field, seed) in fields.iter().zip(0..) {
-            for value in Selector(field).values(view, &row, &envelope)? {
+        for field in fields {
+            for value in digests(view, field, &row, &envelope)? {
                 unseen.retain(|unseen| *unseen != field);
-                values.push((xxhash_rust::xxh3::xxh3_128_with_seed(value.to_lowercase().as_bytes(), seed), doc))?;
+                values.push((value, doc))?;
             }
+        }
+    }
+    for row in view.scan::<tables::Bequests>(&()).take_while(|_| !fields.is_empty()) {
+        let ((doc, value, field), ()) = row?;
+        if fields.contains(&field) && counts(doc, &view.document(doc)?.document.source) {
+            values.push((u128::from_be_bytes(value), doc))?;
         }
     }
     match unseen.first().filter(|_| any) {
@@ -118,4 +129,29 @@ pub fn group_values<'a>(
         }
         None => Ok(values),
     }
+}
+
+fn digests(view: &View, field: &str, row: &DocumentRow, envelope: &Envelope) -> Result<Vec<u128>> {
+    let digest = |value: &String| xxh3_128_with_seed(value.to_lowercase().as_bytes(), xxh3_64(field.as_bytes()));
+    Ok(Selector(field).values(view, row, envelope)?.iter().map(digest).collect())
+}
+
+/// Remembers the groups of documents that are about to be deleted, so that each group stays in its split.
+pub fn bequeath_groups(view: &mut View, docs: &[DocId]) -> Result<()> {
+    let series = view
+        .all::<tables::Series>()?
+        .into_iter()
+        .filter_map(|(_, stored)| serde_json::from_value::<Splitting>(stored).ok());
+    for field in BTreeSet::from_iter(series.flat_map(|splitting| splitting.group_by)) {
+        for &doc in docs {
+            let row = view.document(doc)?;
+            let values =
+                unless_damaged(view.envelope(doc, &row).and_then(|envelope| digests(view, &field, &row, &envelope)))?;
+            values
+                .into_iter()
+                .flatten()
+                .for_each(|value| view.put::<tables::Bequests>(&(doc, value.to_be_bytes(), field.clone()), &()));
+        }
+    }
+    Ok(())
 }

@@ -177,6 +177,13 @@ pub struct ExportedFile {
     pub bytes: u64,
 }
 
+impl Retention {
+    /// Whether enough of its documents were examined for the figure to mean something.
+    pub fn is_telling(&self) -> bool {
+        self.examined >= self.documents.min(30)
+    }
+}
+
 pub fn share(part: u64, whole: u64) -> f64 {
     part as f64 / whole.max(1) as f64
 }

@@ -64,7 +64,12 @@ pub fn member(view: &View, snapshot: SnapshotId, doc: DocId, document: Document,
         Part::Quarantined => {
             let sets =
                 evals::overlaps(view, doc)?.into_iter().map(|(set, _)| Ok(view.require::<tables::Sets>(&set)?.name));
-            (MemberState::Quarantined, None, Some(format!("overlaps {}", sets.collect::<Result<Vec<_>>>()?.join(", "))))
+            let sets = Some(sets.collect::<Result<Vec<_>>>()?.join(", ")).filter(|sets| !sets.is_empty());
+            (
+                MemberState::Quarantined,
+                None,
+                Some(format!("overlaps {}", sets.as_deref().unwrap_or("a set, through a cluster of the shadow"))),
+            )
         }
     };
     Ok(Member {

@@ -34,11 +34,13 @@ pub use catalog::{
 };
 pub use comparison::{Compared, Comparison, Sides, changed, compare};
 pub use faults::Faults;
+pub use forest::bequeath_groups;
 pub use manifest::{ExportedFile, Manifest, share};
 pub use members::{Diff, Member, Move, diff, member, members, relative};
 pub use membership::Membership;
 pub use options::{FreezeOptions, Plan};
 pub use records::{Column, columns, records};
+pub use select::Remembered;
 pub use statistics::{Histogram, Slice, Statistics, statistics};
 pub use verify::{Verification, verify};
 pub use {assign::shuffled, languages::detect_language};
@@ -55,6 +57,7 @@ pub struct Context<'a> {
     pub view: &'a View<'a>,
     /// The policy of the view's index.
     pub sketcher: &'a Sketcher,
+    pub remembered: &'a Remembered,
     pub scratch: &'a Path,
     /// The whole process's budget, in bytes.
     pub memory: usize,

@@ -1,6 +1,7 @@
 //! Who is kept. Going down a cluster's ranks, a document is dropped only as a direct duplicate of one that is kept.
 
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 
 use super::Context;
 use crate::error::Result;
@@ -16,6 +17,19 @@ const CACHE_BYTES: usize = 16 << 20;
 
 pub type Keeper = (DocId, DocKey);
 
+/// Comparisons that have been made, so that the next freeze, or the other side of a trial, need not read the texts.
+#[derive(Default)]
+pub struct Remembered(Mutex<HashMap<Question, Answer>>);
+
+/// A document, a keeper, the units in a shingle and the tokens in a passage. A document's text never changes.
+type Question = (DocId, DocId, u32, u32);
+
+#[derive(Clone, Copy)]
+struct Answer {
+    jaccard: f64,
+    has_own_passage: bool,
+}
+
 /// Takes the eligible documents cluster by cluster, the best first.
 pub struct Selection<'a> {
     context: Context<'a>,
@@ -26,13 +40,19 @@ pub struct Selection<'a> {
     shelves: HashMap<Profile, Shelf>,
 }
 
-/// The keepers as one profile sees them. It is filled only when a document has to be compared.
+/// The keepers as one profile sees them. It is filled only as far as comparisons need.
 #[derive(Default)]
 struct Shelf {
     outlines: Vec<Option<Outline>>,
     buckets: HashMap<u64, Vec<u32>>,
     sets: HashMap<u32, ShingleSet>,
     cached_bytes: usize,
+}
+
+/// The shingles of the document that is being judged.
+struct Judged {
+    ordered: Vec<u64>,
+    distinct: Vec<u64>,
 }
 
 impl<'a> Selection<'a> {
@@ -56,34 +76,63 @@ impl<'a> Selection<'a> {
     }
 
     fn near_keeper(&mut self, doc: DocId) -> Result<Option<u32>> {
-        let Context { view, sketcher, .. } = self.context;
+        let Context { view, sketcher, remembered, memory, .. } = self.context;
         let row = view.document(doc)?;
         let treatment @ Treatment { profile, .. } = row.document.treatment;
-        let ordered = sketcher.shingles_of(treatment, &view.text(&row)?);
-        let Some(sketch) = sketcher.sketch(profile, ordered.clone()) else { return Ok(None) };
-        let shelf = self.shelves.entry(profile).or_default();
-        for &(keeper, _) in self.keepers.iter().take(MOST_KEEPERS).skip(shelf.outlines.len()) {
-            shelf.add(sketcher.sketch(profile, shingles_of(view, sketcher, keeper, treatment)?));
-        }
-
-        let passage = profile.passage(
-            sketcher.policy.passage_tokens as usize,
-            sketcher.shingle_size(profile),
-            sketch.shingles.len(),
-        );
-        for keeper in shelf.likeliest(&sketch, sketcher.threshold(profile)) {
-            if !shelf.sets.contains_key(&keeper) {
-                shelf.cache(keeper, shingles_of(view, sketcher, self.keepers[keeper as usize].0, treatment)?);
+        let (size, passage_tokens, threshold) =
+            (sketcher.shingle_size(profile), sketcher.policy.passage_tokens, sketcher.threshold(profile));
+        let read = || view.text(&row).map(|text| sketcher.shingles_of(treatment, &text));
+        let (shelf, mut judged, mut own_sketch) = (self.shelves.entry(profile).or_default(), None, None);
+        let mut likeliest: Vec<u32> = (0..self.keepers.len().min(MOST_COMPARISONS) as u32).collect();
+        if self.keepers.len() > MOST_COMPARISONS {
+            let ordered = read()?;
+            let Some(sketch) = sketcher.sketch(profile, ordered.clone()) else { return Ok(None) };
+            for &(keeper, _) in self.keepers.iter().take(MOST_KEEPERS).skip(shelf.outlines.len()) {
+                shelf.add(sketcher.sketch(profile, shingles_of(view, sketcher, keeper, treatment)?));
             }
-            let set = &shelf.sets[&keeper];
-            if !set.lacks(passage, &ordered) && set.jaccard(&sketch.shingles) >= sketcher.threshold(profile) {
+            likeliest = shelf.likeliest(&sketch, threshold);
+            (judged, own_sketch) = (Some(Judged { ordered, distinct: sketch.shingles.clone() }), Some(sketch));
+        }
+        for keeper in likeliest {
+            let question = (doc, self.keepers[keeper as usize].0, size as u32, passage_tokens);
+            let known = remembered.0.lock().get(&question).copied();
+            let Answer { jaccard, has_own_passage } = match known {
+                Some(answer) => answer,
+                None => {
+                    let own = judged.take().map_or_else(|| read().map(Judged::new), Ok)?;
+                    if !shelf.sets.contains_key(&keeper) {
+                        shelf.cache(keeper, shingles_of(view, sketcher, question.1, treatment)?);
+                    }
+                    let (set, passage) =
+                        (&shelf.sets[&keeper], profile.passage(passage_tokens as usize, size, own.distinct.len()));
+                    let answer = Answer {
+                        jaccard: set.jaccard(&own.distinct),
+                        has_own_passage: set.lacks(passage, &own.ordered),
+                    };
+                    let mut remembered = remembered.0.lock();
+                    if remembered.len() < memory / 64 / 80 {
+                        remembered.insert(question, answer);
+                    }
+                    judged = Some(own);
+                    answer
+                }
+            };
+            if !has_own_passage && jaccard >= threshold {
                 return Ok(Some(keeper));
             }
         }
-        if shelf.outlines.len() < MOST_KEEPERS {
-            shelf.add(Some(sketch));
+        if own_sketch.is_some() && shelf.outlines.len() < MOST_KEEPERS {
+            shelf.add(own_sketch);
         }
         Ok(None)
+    }
+}
+
+impl Judged {
+    fn new(ordered: Vec<u64>) -> Self {
+        let mut distinct = ordered.clone();
+        ShingleSet::deduplicate(&mut distinct);
+        Self { ordered, distinct }
     }
 }
 

@@ -14,7 +14,7 @@ use super::census::rank;
 use super::forest::Forest;
 use super::members::relative;
 use super::membership::Membership;
-use super::select::Selection;
+use super::select::{Remembered, Selection};
 use super::sorter::Sorter;
 use super::tally::Tally;
 use super::{Context, Faults, Manifest, catalog};
@@ -59,7 +59,7 @@ pub fn verify(context: Context, matcher: &Matcher, name: &str, export: Option<[u
     }
     let (identity, advice) = (view.require::<tables::FrozenUnder>(&row.id)?, "only that release can verify it");
     let sketcher = Arc::new(identity.require_current(&format!("snapshot '{name}'"), advice)?);
-    let context = Context { sketcher: &sketcher, ..context };
+    let context = Context { sketcher: &sketcher, remembered: &Remembered::default(), ..context };
     let is_its_own = manifest.policy_digest == sketcher.policy.digest();
     faults.unless(is_its_own, "the policy is not the one that it was frozen under", &manifest.policy_digest);
 
@@ -104,7 +104,7 @@ impl Verifier<'_> {
             fresh.head.documents += 1;
             let fingerprint = Fingerprint::new(&fresh, sketcher, document.treatment, &text, &analysed)?;
             let holder = linker.link(&mut fresh, doc, &fingerprint)?.holder;
-            let place = (holder == doc).then(|| fresh.append(&Packed::text(&text)));
+            let place = (holder == doc).then(|| fresh.append(Packed::text(&text)));
             fresh.put::<tables::Documents>(&doc, &DocumentRow { holder, text: place, envelope: None, ..row });
             bytes += text.len() + 1024;
             if bytes > BATCH_BYTES {
@@ -149,6 +149,8 @@ impl Verifier<'_> {
             let keeper_is_kept = relative.duplicate_of.is_some_and(|keeper| membership.keeps(keeper));
             faults.unless(keeper_is_kept == (part == Part::Duplicate), "a duplicateOf is not kept", key);
             let has_cause = match part {
+                // What only a shadow's clusters tie to a leak is not written down.
+                Part::Quarantined if manifest.shadow && (cluster.size > 1 || document.claims_provenance()) => true,
                 Part::Quarantined => !evals::overlaps(view, doc)?.is_empty(),
                 Part::Withheld(Withholding::Empty) => content.is_empty,
                 Part::Withheld(Withholding::UnknownProvenance) => document.claims_provenance(),

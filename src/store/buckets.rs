@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hashbrown::HashTable;
 use parking_lot::RwLock;
-use rocksdb::{Cache, IngestExternalFileOptions, IteratorMode, SstFileWriter, WriteBatch};
+use rocksdb::{Cache, IngestExternalFileOptions, IteratorMode, ReadOptions, SstFileWriter, WriteBatch};
 
+use super::filter::Filter;
 use super::options::{self, Family};
 use super::{Access, Store, View, tables};
 use crate::error::Result;
@@ -37,22 +38,8 @@ pub struct RecentBuckets {
     table: RwLock<HashTable<Entry>>,
     /// Until the first spill, there is nothing on disk to ask for.
     has_spilled: AtomicBool,
-    /// A Bloom filter of every key on disk, once this process has spilled. Nearly all keys asked for are
-    /// new, and one read here spares a search of RocksDB's filters in each sorted run.
-    on_disk: RwLock<Option<Vec<u64>>>,
-}
-
-/// The filter's word for a bucket's key, and three bits of it. Keys in order have their words in order.
-fn filter_place(filter: &[u64], band: u64) -> (usize, u64) {
-    (
-        ((u64::from((band >> 24) as u32) * filter.len() as u64) >> 32) as usize,
-        1 << (band & 63) | 1 << (band >> 6 & 63) | 1 << (band >> 12 & 63),
-    )
-}
-
-fn add_to_filter(filter: &mut [u64], band: u64) {
-    let (word, bits) = filter_place(filter, band);
-    filter[word] |= bits;
+    /// It is built by this process's first spill, since a short command would not earn back the time.
+    on_disk: RwLock<Option<Filter>>,
 }
 
 impl RecentBuckets {
@@ -61,11 +48,7 @@ impl RecentBuckets {
         if !self.has_spilled.load(Ordering::Acquire) {
             return Vec::new();
         }
-        let Some(filter) = &*self.on_disk.read() else { return (0..bands.len()).collect() };
-        // Read first and branch later, so that the cache misses overlap.
-        let missing: Vec<u64> =
-            bands.iter().map(|&band| filter_place(filter, band)).map(|(word, bits)| bits & !filter[word]).collect();
-        (0..bands.len()).filter(|&at| missing[at] == 0).collect()
+        self.on_disk.read().as_ref().map_or_else(|| (0..bands.len()).collect(), |filter| filter.sift(bands))
     }
 
     fn add(&self, doc: DocId, bands: impl Iterator<Item = u64>) {
@@ -76,15 +59,43 @@ impl RecentBuckets {
     }
 }
 
+/// What a view has added to the table. It is taken out again unless the view is committed.
+pub struct Filed<'s> {
+    recent: &'s RecentBuckets,
+    pub entries: Vec<(DocId, Vec<[u8; 8]>)>,
+}
+
+impl<'s> Filed<'s> {
+    pub fn new(recent: &'s RecentBuckets) -> Self {
+        Self { recent, entries: Vec::new() }
+    }
+}
+
+impl Drop for Filed<'_> {
+    fn drop(&mut self) {
+        for (doc, keys) in &self.entries {
+            let mut table = self.recent.table.write();
+            for key in keys.iter().map(|&key| u64::from_le_bytes(key)) {
+                let _ = table.find_entry(spread(key), |&entry| entry == Entry(key, *doc)).map(|found| found.remove());
+            }
+        }
+    }
+}
+
 impl View<'_> {
     /// The documents in each band's bucket, in order. Deleted ones are among them.
     pub fn buckets(&self, bands: &[u64]) -> Result<Vec<Vec<DocId>>> {
         let bands: Vec<u64> = bands.iter().map(|&band| bucket_key(self.index(), band)).collect();
         // Memory first, then the latest files: a spill in between moves entries the same way.
         let recent = self.store.recent.table.read();
-        let in_memory =
-            |&band: &u64| recent.iter_hash(spread(band)).filter(|entry| entry.0 == band).map(|entry| entry.1).collect();
-        let mut buckets: Vec<Vec<DocId>> = bands.iter().map(in_memory).collect();
+        let mut buckets = vec![Vec::new(); bands.len()];
+        for (&band, bucket) in bands.iter().zip(&mut buckets) {
+            for &Entry(key, doc) in recent.iter_hash(spread(band)) {
+                if key == band {
+                    bucket.push(doc);
+                }
+            }
+        }
         drop(recent);
 
         let asked = self.store.recent.maybe_on_disk(&bands);
@@ -98,7 +109,7 @@ impl View<'_> {
                 );
             }
         }
-        for bucket in &mut buckets {
+        for bucket in buckets.iter_mut().filter(|bucket| !bucket.is_empty()) {
             bucket.retain(|doc| doc.0 < self.head.index.documents);
             bucket.sort_unstable();
             // A crash between a spill and the clearing of its log leaves entries twice.
@@ -112,7 +123,7 @@ impl View<'_> {
         if let Some(filed) = &mut self.filed {
             let keys = bands.iter().map(|&band| bucket_key(self.head.index.id, band));
             self.store.recent.add(doc, keys.clone());
-            filed.push((doc, keys.map(u64::to_le_bytes).collect()));
+            filed.entries.push((doc, keys.map(u64::to_le_bytes).collect()));
         }
     }
 }
@@ -132,23 +143,33 @@ impl Store {
 
     /// Keeps the table within its share of memory. The writer calls this between commits.
     pub fn spill_buckets_if_full(&self) -> Result<()> {
-        if self.access() == Access::Read {
+        let (most, filter_bytes) = (self.memory / 320, self.memory / 5);
+        if self.access() == Access::Read || self.recent.table.read().len() <= most {
             return Ok(());
         }
-        let (most, words) = (self.memory / 320, self.memory / 16 / 8);
-        // With under two bits a key, the filter would pass nearly all.
-        let is_useful = || Ok::<_, crate::Error>((self.view()?.head.documents as usize) < words * 3 / 2);
-        if self.recent.table.read().len() > most && self.recent.on_disk.read().is_none() && is_useful()? {
-            let (mut filter, mut keys) = (vec![0; words], self.db.raw_iterator_cf(self.family(Family::Buckets)));
-            keys.seek_to_first();
-            while let Some(&band) = keys.key().and_then(<[u8]>::last_chunk) {
-                add_to_filter(&mut filter, u64::from_be_bytes(band));
-                keys.next();
-            }
-            keys.status()?;
-            *self.recent.on_disk.write() = Some(filter);
+        if self.recent.on_disk.read().as_ref().is_none_or(|filter| filter.is_outgrown(filter_bytes)) {
+            // The old one goes first, so that both need not be held.
+            *self.recent.on_disk.write() = None;
+            let filter = self.filter_of_disk(most, filter_bytes)?;
+            *self.recent.on_disk.write() = filter;
         }
         self.spill_buckets_over(most)
+    }
+
+    /// A filter of every key on disk, with room for `more`.
+    fn filter_of_disk(&self, more: usize, most_bytes: usize) -> Result<Option<Filter>> {
+        let (family, mut options) = (self.family(Family::Buckets), ReadOptions::default());
+        let stored = self.db.property_int_value_cf(family, "rocksdb.estimate-num-keys")?.unwrap_or(0) as usize;
+        let Some(mut filter) = Filter::for_keys(stored + more, most_bytes) else { return Ok(None) };
+        options.fill_cache(false);
+        options.set_readahead_size(1 << 20);
+        let mut keys = self.db.raw_iterator_cf_opt(family, options);
+        keys.seek_to_first();
+        while let Some(&key) = keys.key().and_then(<[u8]>::last_chunk) {
+            filter.add(u64::from_be_bytes(key));
+            keys.next();
+        }
+        Ok(keys.status().map(|()| Some(filter))?)
     }
 
     pub(super) fn spill_buckets_over(&self, most: usize) -> Result<()> {
@@ -158,7 +179,7 @@ impl Store {
         let mut entries: Vec<Entry> = self.recent.table.read().iter().copied().collect();
         entries.sort_unstable_by_key(|entry| entry.0);
         if let Some(filter) = &mut *self.recent.on_disk.write() {
-            entries.iter().for_each(|entry| add_to_filter(filter, entry.0));
+            entries.iter().for_each(|entry| filter.add(entry.0));
         }
 
         let path = self.scratch.join("buckets.sst");

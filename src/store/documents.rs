@@ -72,6 +72,13 @@ impl View<'_> {
         self.read(place, row.holder, |row| row.text)?.and_then(|packed| packed.to_text()).ok_or_else(|| damaged(row))
     }
 
+    /// Whether a new copy can rely on this holder's text.
+    pub fn holds_intact(&self, holder: DocId) -> Result<bool> {
+        Ok(self
+            .read(self.document(holder)?.text, holder, |row| row.text)?
+            .is_some_and(|packed| packed.contents().is_some()))
+    }
+
     pub fn envelope(&self, doc: DocId, row: &DocumentRow) -> Result<Envelope> {
         let packed = self.read(row.envelope, doc, |row| row.envelope)?;
         packed.and_then(|packed| packed.to_envelope()).ok_or_else(|| damaged(row))
@@ -85,32 +92,34 @@ impl View<'_> {
         part: fn(&DocumentRow) -> Option<Place>,
     ) -> Result<Option<Packed>> {
         let place = place.ok_or_else(|| Error::Conflict("a document was deleted meanwhile; try again".into()))?;
-        if let Some(start) = place.offset.checked_sub(self.pinned.tail.bytes)
-            && place.segment == self.pinned.tail.segment
-        {
-            let appended = self.appended.get(start as usize..(start + place.length) as usize);
-            return Ok(appended.map(|bytes| Packed(bytes.to_vec())));
+        if place.segment == self.pinned.tail.segment && place.offset >= self.pinned.tail.bytes {
+            let at = self.appended.binary_search_by_key(&place.offset, |(offset, _)| *offset);
+            return Ok(at.ok().map(|at| self.appended[at].1.clone()));
         }
+        if let Some(packed) = self.read_in_place(place)? {
+            return Ok(Some(packed));
+        }
+        let latest = self.store.view()?;
+        match part(&latest.document(doc)?) {
+            Some(same) if same.segment == place.segment => Ok(None),
+            moved => latest.read(moved, doc, part),
+        }
+    }
+
+    /// Nothing if the segment is gone or cut short.
+    fn read_in_place(&self, place: Place) -> Result<Option<Packed>> {
         match self.store.segments.read(place) {
-            Ok(bytes) => Ok(Some(Packed(bytes))),
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                let latest = self.store.view()?;
-                match part(&latest.document(doc)?) {
-                    Some(same) if same.segment == place.segment => Ok(None),
-                    moved => latest.read(moved, doc, part),
-                }
-            }
-            Err(error) => Err(error).at(self.store.segments.path(place.segment).display()),
+            Err(error) if [ErrorKind::NotFound, ErrorKind::UnexpectedEof].contains(&error.kind()) => Ok(None),
+            read => read.map(|bytes| Some(Packed(bytes))).at(self.store.segments.path(place.segment).display()),
         }
     }
 
     /// Adds bytes to the last segment, as part of this view's commit.
-    pub fn append(&mut self, Packed(bytes): &Packed) -> Place {
+    pub fn append(&mut self, packed: Packed) -> Place {
         let tail = &mut self.head.tail;
-        let place = Place { segment: tail.segment, offset: tail.bytes, length: bytes.len() as u32 };
+        let place = Place { segment: tail.segment, offset: tail.bytes, length: packed.0.len() as u32 };
         tail.bytes += place.length;
-        self.appended.extend_from_slice(bytes);
+        self.appended.push((place.offset, packed));
         place
     }
 
@@ -175,7 +184,10 @@ impl View<'_> {
         for (doc, mut row) in rows.collect::<Result<Vec<_>>>()? {
             for place in [&mut row.text, &mut row.envelope].into_iter().flatten() {
                 let offset = kept.len() as u32;
-                kept.extend(segments.read(*place).at(segments.path(old).display())?);
+                // Bytes that are lost stay damaged, and do not keep the others' garbage on the disk.
+                kept.extend(
+                    self.read_in_place(*place)?.map_or_else(|| vec![0; place.length as usize], |packed| packed.0),
+                );
                 *place = Place { segment, offset, ..*place };
             }
             if row.text.is_some() || row.envelope.is_some() {
@@ -183,7 +195,7 @@ impl View<'_> {
             }
         }
         if !kept.is_empty() {
-            segments.write(segment, 0, &kept)?;
+            segments.write(segment, 0, [kept.as_slice()])?;
             self.put::<tables::Segments>(&segment, &SegmentRow { docs, bytes: kept.len() as u32, has_garbage: false });
         }
         self.delete::<tables::Segments>(&old);

@@ -5,6 +5,7 @@
 
 mod buckets;
 mod documents;
+mod filter;
 mod key;
 mod lock;
 mod markers;
@@ -38,6 +39,7 @@ use self::options::Family;
 use self::segments::Segments;
 use crate::error::{Error, IoContext, Result};
 
+const SCRATCH: &str = "tmp";
 const DATABASE: &str = "db";
 /// The folders that hold all of a store's data.
 pub const FOLDERS: [&str; 2] = [DATABASE, segments::FOLDER];
@@ -69,6 +71,15 @@ pub fn file_limit() -> usize {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(4096) as usize
 }
 
+/// Makes the scratch folder of a data directory, or empties it.
+pub fn empty_scratch(directory: &Path) -> Result<PathBuf> {
+    let scratch = directory.join(SCRATCH);
+    if scratch.exists() {
+        fs::remove_dir_all(&scratch).at(scratch.display())?;
+    }
+    fs::create_dir(&scratch).at(scratch.display()).map(|()| scratch)
+}
+
 impl Store {
     /// `memory` is the whole process's budget in bytes, of which the store takes about half.
     pub fn open(lock: DirectoryLock, memory: usize) -> Result<Self> {
@@ -88,7 +99,7 @@ impl Store {
             let advice = format!("dedupd needs {FEWEST_FILES}, so raise it with `ulimit -n 4096`");
             return Err(Error::Invalid(format!("the limit on open files is {files}; {advice}")));
         }
-        let [database, records, scratch] = [DATABASE, segments::FOLDER, "tmp"].map(|name| directory.join(name));
+        let [database, records, scratch] = [DATABASE, segments::FOLDER, SCRATCH].map(|name| directory.join(name));
         let (mut options, families) = options::for_memory(memory, files / 4);
         options.set_paranoid_checks(is_strict);
         if lock.access() == Access::Create && !directory.join(FORMAT_FILE).exists() {
@@ -99,10 +110,7 @@ impl Store {
         let db = if lock.access() == Access::Read {
             DB::open_cf_descriptors_read_only(&options, database, families, false)?
         } else {
-            if scratch.exists() {
-                fs::remove_dir_all(&scratch).at(scratch.display())?;
-            }
-            fs::create_dir(&scratch).at(scratch.display())?;
+            empty_scratch(directory)?;
             DB::open_cf_descriptors(&options, database, families)?
         };
         let (segments, last_commit) = (Segments::new(records, files / 8), LastCommit::open(directory)?);
@@ -131,7 +139,8 @@ impl Store {
     pub fn commit(&self, mut view: View<'_>) -> Result<()> {
         let Some(batch) = view.take_changes() else { return Ok(()) };
         if !view.appended.is_empty() {
-            self.segments.write(view.pinned.tail.segment, view.pinned.tail.bytes, &view.appended)?;
+            let pieces = view.appended.iter().map(|(_, packed)| packed.0.as_slice());
+            self.segments.write(view.pinned.tail.segment, view.pinned.tail.bytes, pieces)?;
         }
         fail::fail_point!("before-commit");
         self.write(batch)?;

@@ -51,12 +51,12 @@ impl Family {
     ];
 }
 
-/// An eighth of the budget goes to memtables, and a sixth to the block cache.
+/// A twelfth of the budget goes to memtables, and an eighth to the block cache.
 pub fn for_memory(memory: usize, open_files: usize) -> (Options, Vec<ColumnFamilyDescriptor>) {
     let mut options = Options::default();
     options.create_if_missing(true);
     options.create_missing_column_families(true);
-    options.set_db_write_buffer_size(memory / 8);
+    options.set_db_write_buffer_size(memory / 12);
     // A log that is dropped early gives its pages back to the next, and leaves little to replay.
     options.set_max_total_wal_size(64 << 20);
     // The default mode stops quietly at a damaged record, and would drop acknowledged ones after it.
@@ -68,7 +68,7 @@ pub fn for_memory(memory: usize, open_files: usize) -> (Options, Vec<ColumnFamil
     options.set_keep_log_file_num(4);
     options.set_max_log_file_size(4 << 20);
     options.set_stats_dump_period_sec(0);
-    let cache = Cache::new_hyper_clock_cache(memory / 6, 0);
+    let cache = Cache::new_hyper_clock_cache(memory / 8, 0);
     let families = Family::ALL.map(|family| ColumnFamilyDescriptor::new(family.name(), tuned(family, &cache, memory)));
     (options, families.into())
 }
@@ -80,7 +80,8 @@ pub fn tuned(family: Family, cache: &Cache, memory: usize) -> Options {
     table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
     table.set_cache_index_and_filter_blocks(true);
     table.set_pin_top_level_index_and_filter(true);
-    table.set_metadata_block_size(16 << 10);
+    // The filters of buckets do not all fit, and each miss reads one partition.
+    table.set_metadata_block_size(if family == Family::Buckets { 4 << 10 } else { 16 << 10 });
     options.set_write_buffer_size(memory / 32);
     options.set_arena_block_size(256 << 10);
     options.set_compression_type(match family {

@@ -11,7 +11,7 @@ const HEADER: usize = 5;
 /// LZ4 finds next to nothing in fewer bytes than this.
 const WORTH_COMPRESSING: usize = 512;
 
-/// Four bytes of checksum, a codec byte, and the contents. Workers pack, so that the writer need only copy.
+/// Four bytes of checksum, a codec byte, and the contents. Workers pack, so that the writer need only write.
 #[derive(Clone, Default)]
 pub struct Packed(pub(super) Vec<u8>);
 
@@ -34,20 +34,25 @@ impl Packed {
         let mut bytes = if contents.len() < WORTH_COMPRESSING {
             [&[PLAIN; HEADER], contents].concat()
         } else {
-            let mut bytes = vec![LZ4; HEADER + 4 + block::compress_bound(contents.len()).expect(FITS)];
+            let mut bytes = vec![0; HEADER + 4 + block::compress_bound(contents.len()).expect(FITS)];
+            bytes[4] = LZ4;
             let length =
                 block::compress_to_buffer(contents, Some(CompressionMode::FAST(4)), true, &mut bytes[HEADER..]);
-            bytes[..HEADER + length.expect(FITS)].to_vec()
+            bytes.truncate(HEADER + length.expect(FITS));
+            bytes
         };
         let sum = checksum(&bytes[4..]);
         bytes[..4].copy_from_slice(&sum);
         Self(bytes)
     }
 
-    /// Nothing if any byte has changed.
+    /// All after the checksum, unless any byte has changed.
+    pub(super) fn contents(&self) -> Option<&[u8]> {
+        self.0.split_first_chunk().filter(|&(&sum, rest)| sum == checksum(rest)).map(|(_, rest)| rest)
+    }
+
     fn unpack(&self) -> Option<Vec<u8>> {
-        let (_, rest) = self.0.split_first_chunk().filter(|&(&sum, rest)| sum == checksum(rest))?;
-        match rest.split_first()? {
+        match self.contents()?.split_first()? {
             (&PLAIN, contents) => Some(contents.to_vec()),
             (&LZ4, contents) => block::decompress(contents, None).ok(),
             _ => None,

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, IoSlice, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -57,11 +57,17 @@ impl Segments {
     }
 
     /// Returns once the bytes are on disk. A write at the start makes the file.
-    pub fn write(&self, segment: SegmentId, offset: u32, bytes: &[u8]) -> Result<()> {
+    pub fn write<'a>(&self, segment: SegmentId, offset: u32, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
         let (path, is_new) = (self.path(segment), offset == 0);
-        let write = || {
-            let file = File::options().write(true).create(is_new).truncate(is_new).open(&path)?;
-            file.write_all_at(bytes, offset.into())?;
+        let mut pieces: Vec<_> = pieces.into_iter().map(IoSlice::new).collect();
+        let mut write = || {
+            let (mut file, mut left) =
+                (File::options().write(true).create(is_new).truncate(is_new).open(&path)?, &mut pieces[..]);
+            file.seek(SeekFrom::Start(offset.into()))?;
+            while !left.is_empty() {
+                let written = file.write_vectored(left)?;
+                IoSlice::advance_slices(&mut left, written);
+            }
             file.sync_data()?;
             if is_new { File::open(&self.folder)?.sync_all() } else { Ok(()) }
         };
@@ -76,16 +82,28 @@ impl Segments {
         // Under the lock, so that no reader opens it again and keeps its space.
         let (mut open, path) = (self.open.lock(), self.path(segment));
         open.remove(&segment);
-        fs::remove_file(&path).and_then(|()| File::open(&self.folder)?.sync_all()).at(path.display())
+        if path.exists() {
+            fs::remove_file(&path).at(path.display())?;
+        }
+        crate::files::sync_folder(&self.folder)
     }
 
     /// Removes what a crash left: bytes that were never committed, and segments that were replaced.
     pub fn tidy(&self, sealed: impl Iterator<Item = SegmentId>, tail: Tail) -> Result<()> {
         let known: BTreeSet<_> =
             sealed.chain((tail.bytes > 0).then_some(tail.segment)).map(|id| self.path(id)).collect();
+        let missing = known.iter().find(|path| !path.exists());
         for entry in fs::read_dir(&self.folder).at(self.folder.display())? {
             let path = entry.at(self.folder.display())?.path();
             if !known.contains(&path) && path.extension().is_some_and(|extension| extension == "seg") {
+                // It may be the missing one's successor, and then the only copy of its records.
+                if let Some(missing) = missing {
+                    return Err(Error::Corrupt(format!(
+                        "{} is missing, and {} is unknown",
+                        missing.display(),
+                        path.display()
+                    )));
+                }
                 fs::remove_file(&path).at(path.display())?;
             }
         }

@@ -82,6 +82,8 @@ tables! {
     /// The documents that a series has ever put in each split.
     Ledgers in Snapshots b"l": (u8, String) => RoaringBitmap, bitmap;
 
+    /// A digest of each `--group-by` value that a deleted document had, with the field's name.
+    Bequests in Snapshots b"g": (DocId, [u8; 16], String) => (), compact;
     Identities in Catalog b"i": IndexId => Identity, json;
     Heads in Catalog b"h": () => Head, json;
     Segments in Catalog b"g": SegmentId => SegmentRow, json;

@@ -103,7 +103,7 @@ impl Store {
     }
 
     /// Empties the derived families, and marks the store as under repair. Commits that the log has lost
-    /// are given up.
+    /// are given up. Nothing is changed unless the repair can be finished.
     pub fn open_for_repair(lock: DirectoryLock, memory: usize) -> Result<Self> {
         let mut store = Self::open_unchecked(lock, memory, false)?;
         let mut view = store.view()?.for_commit();
@@ -111,6 +111,21 @@ impl Store {
             return Err(Error::Conflict(
                 "the database is empty, so there is nothing to repair; restore a backup".into(),
             ));
+        }
+        view.require::<tables::Identities>(&view.index())?
+            .require_current("the store", "repair it with that release")?;
+        if let Some((cause, _)) = store.damaged_families().into_iter().find(|(_, is_derived)| !is_derived) {
+            return Err(Error::Conflict(format!("a repair cannot rebuild {cause}; restore a backup")));
+        }
+        for row in view.living() {
+            let (doc, row) = row?;
+            if view.text(&row).and(view.envelope(doc, &row)).is_err() {
+                let advice = "so nothing was changed; delete it first, or restore a backup";
+                return Err(Error::Conflict(format!(
+                    "the record of document {} cannot be read, {advice}",
+                    row.document.key
+                )));
+            }
         }
         view.head.is_under_repair = true;
         for index in view.head.shadows.values_mut().chain([&mut view.head.index]) {

@@ -10,19 +10,30 @@ use std::sync::Arc;
 use roaring::RoaringBitmap;
 use rocksdb::{ReadOptions, Snapshot, WriteBatch};
 
-use super::Store;
+use super::buckets::Filed;
 use super::key::Key;
 use super::options::Family;
 use super::rows::Head;
 use super::tables::{self, Table};
+use super::{Packed, Store};
 use crate::error::{Error, Result};
-use crate::ids::{Commit, DocId, IndexId, SegmentId};
+use crate::ids::{Commit, IndexId, SegmentId};
 
 /// A segment is sealed once it has this many bytes. A delete copies no more than that for each one that it touches.
 const SEGMENT_BYTES: u32 = 64 << 20;
 
 /// `None` is a deletion.
-type Changes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
+type Changes = BTreeMap<Sorted, Option<Vec<u8>>>;
+
+/// A key behind its first eight bytes as a number, which settles nearly every comparison without following a pointer.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Sorted(u64, Vec<u8>);
+
+impl From<Vec<u8>> for Sorted {
+    fn from(key: Vec<u8>) -> Self {
+        Self(u64::from_be_bytes(std::array::from_fn(|at| key.get(at).copied().unwrap_or(0))), key)
+    }
+}
 
 pub struct View<'s> {
     pub(super) store: &'s Store,
@@ -31,9 +42,9 @@ pub struct View<'s> {
     changes: [Changes; Family::ALL.len()],
     cleared: Vec<(Family, Vec<u8>)>,
     /// The bucket keys added for each document, if this view is to be committed.
-    pub(super) filed: Option<Vec<(DocId, Vec<[u8; 8]>)>>,
-    /// The bytes to be added to the last segment.
-    pub(super) appended: Vec<u8>,
+    pub(super) filed: Option<Filed<'s>>,
+    /// What is to be added to the last segment, and at which offset.
+    pub(super) appended: Vec<(u32, Packed)>,
     /// Segments whose files go once this view is committed.
     pub(super) replaced: Vec<SegmentId>,
     pub(super) pinned: Head,
@@ -65,7 +76,7 @@ impl<'s> View<'s> {
     /// Marks this view as the writer's, and gives it the next commit number.
     pub fn for_commit(mut self) -> Self {
         self.head.commit = Commit(self.pinned.commit.0 + 1);
-        self.filed = Some(Vec::new());
+        self.filed = Some(Filed::new(&self.store.recent));
         self
     }
 
@@ -74,11 +85,11 @@ impl<'s> View<'s> {
     }
 
     pub fn get<T: Table>(&self, key: &T::Key) -> Result<Option<T::Value>> {
-        let key = key_bytes::<T>(key);
+        let key = Sorted::from(key_bytes::<T>(key));
         match self.changes[T::FAMILY as usize].get(&key) {
             Some(changed) => changed.as_deref().map(decode::<T>).transpose(),
             None => {
-                let stored = self.store.db.get_pinned_cf_opt(self.store.family(T::FAMILY), key, &self.reads)?;
+                let stored = self.store.db.get_pinned_cf_opt(self.store.family(T::FAMILY), key.1, &self.reads)?;
                 stored.as_deref().map(decode::<T>).transpose()
             }
         }
@@ -107,7 +118,10 @@ impl<'s> View<'s> {
         options.set_iterate_upper_bound(end.clone());
         let mut stored = self.store.db.raw_iterator_cf_opt(self.store.family(T::FAMILY), options);
         stored.seek(&start);
-        let mut changed = self.changes[T::FAMILY as usize].range(start..end).peekable();
+        let mut changed = self.changes[T::FAMILY as usize]
+            .range(Sorted::from(start)..end.into())
+            .map(|(key, value)| (&key.1, value))
+            .peekable();
         let row = |key: &[u8], value: &[u8]| {
             let key = T::Key::read(&mut &key[T::TAG.len()..]).ok_or_else(|| damaged::<T>("has a broken key"))?;
             Ok((key, decode::<T>(value)?))
@@ -143,11 +157,11 @@ impl<'s> View<'s> {
     }
 
     pub fn put<T: Table>(&mut self, key: &T::Key, value: &T::Value) {
-        self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key), Some(T::encode(value)));
+        self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key).into(), Some(T::encode(value)));
     }
 
     pub fn delete<T: Table>(&mut self, key: &T::Key) {
-        self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key), None);
+        self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key).into(), None);
     }
 
     /// Deletes the committed rows whose keys begin with `prefix`. This view still sees them.
@@ -164,7 +178,9 @@ impl<'s> View<'s> {
     }
 
     pub(super) fn take_changes(&mut self) -> Option<WriteBatch> {
-        if let Some(filed) = self.filed.take().filter(|filed| !filed.is_empty()) {
+        if let Some(filed) =
+            self.filed.take().map(|mut filed| std::mem::take(&mut filed.entries)).filter(|filed| !filed.is_empty())
+        {
             self.put::<tables::BucketLog>(&self.head.commit.clone(), &filed);
         }
         if self.head.tail.bytes >= SEGMENT_BYTES {
@@ -176,14 +192,14 @@ impl<'s> View<'s> {
         }
         self.put::<tables::Heads>(&(), &self.head.clone());
         let size =
-            self.changes.iter().flatten().map(|(key, value)| 16 + key.len() + value.as_ref().map_or(0, Vec::len));
+            self.changes.iter().flatten().map(|(key, value)| 16 + key.1.len() + value.as_ref().map_or(0, Vec::len));
         let mut batch = WriteBatch::with_capacity_bytes(size.sum());
         for (family, start) in &self.cleared {
             batch.delete_range_cf(self.store.family(*family), start, &successor(start));
         }
         for (family, changes) in iter::zip(Family::ALL, std::mem::take(&mut self.changes)) {
             let family = self.store.family(family);
-            for (key, value) in changes {
+            for (Sorted(_, key), value) in changes {
                 match value {
                     Some(value) => batch.put_cf(family, key, value),
                     None => batch.delete_cf(family, key),

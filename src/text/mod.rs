@@ -10,6 +10,9 @@ mod normalise;
 mod sequence;
 mod tokens;
 
+use std::sync::LazyLock;
+
+use fearless_simd::Level;
 use sha2::{Digest, Sha256};
 
 pub use chars::{Class, class_of, main_script};
@@ -65,10 +68,23 @@ impl Analysed {
     }
 }
 
+/// The widest vectors that this CPU has, or no wider than AVX2 under `DEDUPD_SIMD=avx2`. Results are the same.
+pub fn simd_level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) =
+            Level::new().as_avx2().filter(|_| std::env::var_os("DEDUPD_SIMD").is_some_and(|name| name == "avx2"))
+        {
+            return Level::Avx2(avx2);
+        }
+        Level::new()
+    });
+    *LEVEL
+}
+
 /// Every vector width that this CPU can run, for tests that hold kernels equal to their plain twins.
 #[cfg(test)]
-pub fn simd_levels() -> Vec<fearless_simd::Level> {
-    use fearless_simd::Level;
+pub fn simd_levels() -> Vec<Level> {
     let best = Level::new();
     let mut levels = vec![best, Level::baseline()];
     #[cfg(target_arch = "x86_64")]

@@ -10,7 +10,7 @@ use super::chars::info;
 const BLOCK: usize = 64;
 
 pub fn normalise(text: &str) -> String {
-    normalise_at(Level::new(), text)
+    normalise_at(crate::text::simd_level(), text)
 }
 
 fn normalise_at(level: Level, text: &str) -> String {
@@ -23,33 +23,30 @@ fn normalise_at(level: Level, text: &str) -> String {
 #[inline(always)]
 fn fold_blocks<S: Simd>(simd: S, text: &str, output: &mut Output) {
     let bytes = text.as_bytes();
-    let mut at = 0;
+    let (mut at, mut after_space) = (0, true);
     while let Some(block) = bytes.get(at..at + BLOCK) {
         let block = u8x64::from_slice(simd, block);
         let blank = block.simd_eq(b' ') | (block - b'\t').simd_lt(5);
         let plain = (blank | (block - b'!').simd_lt(94)).to_bitmask();
-        let taken = plain.trailing_ones();
-        if taken > 0 {
-            let lower = (block - b'A').simd_lt(26).select(block + 32, block);
-            let mut folded = blank.select(u8x64::splat(simd, b' '), lower);
-            let blanks = blank.to_bitmask();
-            let in_reach = u64::MAX >> (64 - taken);
-            let repeated = blanks & (blanks << 1 | u64::from(output.after_space())) & in_reach;
-            if repeated != 0 {
-                folded = folded.compress(mask8x64::from_bitmask(simd, !repeated));
-            }
-            let end = output.bytes.len() + (taken - repeated.count_ones()) as usize;
-            output.bytes.extend_from_slice(folded.as_slice());
-            output.bytes.truncate(end);
-            at += taken as usize;
+        let lower = (block - b'A').simd_lt(26).select(block + 32, block);
+        let (folded, blanks) = (blank.select(u8x64::splat(simd, b' '), lower), blank.to_bitmask());
+        let (repeated, start) = (blanks & (blanks << 1 | u64::from(after_space)), output.bytes.len());
+        output.bytes.extend_from_slice(folded.compress(mask8x64::from_bitmask(simd, !repeated)).as_slice());
+        // A branch, so that the next block need not wait for this one's result.
+        if plain == u64::MAX {
+            output.bytes.truncate(start + BLOCK - repeated.count_ones() as usize);
+            (at, after_space) = (at + BLOCK, blanks >> 63 == 1);
+            continue;
         }
-        if taken < 64 {
+        let taken = plain.trailing_ones() as usize;
+        output.bytes.truncate(start + taken - (repeated & !(u64::MAX << taken)).count_ones() as usize);
+        at += taken;
+        at += output.push_next(&text[at..]);
+        // A space between two Russian words is not worth a block.
+        while bytes.get(at..at + 4).is_some_and(|ahead| !ahead.is_ascii()) {
             at += output.push_next(&text[at..]);
-            // A space between two Russian words is not worth a block.
-            while bytes.get(at..at + 4).is_some_and(|ahead| !ahead.is_ascii()) {
-                at += output.push_next(&text[at..]);
-            }
         }
+        after_space = output.after_space();
     }
     while at < bytes.len() {
         at += output.push_next(&text[at..]);

@@ -1,6 +1,6 @@
 //! Hashes of any run of tokens, in constant time and without building strings.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -32,7 +32,7 @@ impl Sequence {
         let ends = prefixes.get(n..).unwrap_or_default();
         let shift = BASE.wrapping_pow(n as u32);
         let mut grams = vec![0; ends.len()];
-        dispatch!(Level::new(), _ => {
+        dispatch!(crate::text::simd_level(), _ => {
             for ((gram, &start), &end) in grams.iter_mut().zip(prefixes).zip(ends) {
                 *gram = between(start, end, shift);
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::chars::{Class, class_of};
@@ -18,7 +18,7 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(normal: &str) -> Self {
-        Self::at_level(Level::new(), normal)
+        Self::at_level(crate::text::simd_level(), normal)
     }
 
     fn at_level(level: Level, normal: &str) -> Self {
@@ -65,8 +65,8 @@ fn tokenise<S: Simd>(simd: S, normal: &str) -> Tokens {
         }
         let (here, cut) = (inside as u64, cuts as u64);
         let before = here << 1 | was_inside;
-        push_positions(&mut starts, base, here & (!before | cut));
-        push_positions(&mut ends, base, before & (!here | cut));
+        push_positions(simd, &mut starts, base, here & (!before | cut));
+        push_positions(simd, &mut ends, base, before & (!here | cut));
         (inside, cuts, was_inside) = (inside >> 64, cuts >> 64, here >> 63);
     }
     let hashes = starts.iter().zip(&ends).map(|(&start, &end)| hash_within(bytes, start as usize, end as usize));
@@ -75,14 +75,14 @@ fn tokenise<S: Simd>(simd: S, normal: &str) -> Tokens {
 
 /// Writes sixteen positions at a time and drops the surplus: a loop per bit would mispredict its end.
 #[inline(always)]
-fn push_positions(positions: &mut Vec<u32>, base: usize, mut bits: u64) {
+fn push_positions<S: Simd>(simd: S, positions: &mut Vec<u32>, base: usize, bits: u64) {
+    let places = u8x64::from_fn(simd, |place| place as u8).compress(mask8x64::from_bitmask(simd, bits));
     let end = positions.len() + bits.count_ones() as usize;
-    while bits != 0 {
-        positions.extend((0..16).map(|_| {
-            let position = base as u32 + bits.trailing_zeros();
-            bits &= bits.wrapping_sub(1);
-            position
-        }));
+    for sixteen in places.as_slice().as_chunks::<16>().0 {
+        positions.extend_from_slice(&sixteen.map(|place| base as u32 + u32::from(place)));
+        if positions.len() >= end {
+            break;
+        }
     }
     positions.truncate(end);
 }

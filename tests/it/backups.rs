@@ -83,5 +83,9 @@ fn a_backup_overwrites_nothing_else_and_a_damaged_one_is_not_restored() {
         site.run("status --data restored").exits(2).says("no store");
         site.write(&format!("copy/files/{name}"), bytes);
     }
+    site.files("copy/files")
+        .iter()
+        .for_each(|(name, bytes)| site.write(&format!("copy/files/{name}"), vec![0; bytes.len()]));
+    site.json("backup copy");
     assert_eq!(site.json("restore copy --data restored")["documents"], 9);
 }

@@ -120,14 +120,14 @@ fn a_low_limit_on_open_files_is_refused_or_lived_within() {
 #[ignore = "needs strace"]
 fn the_record_and_then_its_rows_are_synced_before_the_reply() {
     let site = Site::with(&pages(0..1));
-    let traced = "strace -f -y -s 400 -o trace -e trace=pwrite64,write,writev,sendto,fdatasync,fsync";
+    let traced = "strace -f -y -s 400 -o trace -e trace=write,writev,sendto,fdatasync,fsync";
     let mut daemon = site.start(&mut site.script(traced, "echo $$ > pid; exec dedupd serve --listen 127.0.0.1:0"));
     daemon.ask("POST /v1/documents", doc("traced", "a short text")).json();
     finish(&mut site.script("", "kill $(cat pid)"), b"").exits(0);
     daemon.child.wait().unwrap();
     let trace = site.read("trace");
     let mut calls = trace.lines();
-    for step in [["pwrite64(", ".seg>"], ["fdatasync(", ".seg>"], ["write(", ".log>"], ["fdatasync(", ".log>"]] {
+    for step in [["writev(", ".seg>"], ["fdatasync(", ".seg>"], ["write(", ".log>"], ["fdatasync(", ".log>"]] {
         let call = calls.find(|call| step.iter().all(|part| call.contains(part)) && !call.contains("daemon.log"));
         // Where another thread's call comes between, the end of this one has a line of its own.
         let ended = call
@@ -201,4 +201,32 @@ fn a_disk_that_fills_in_the_middle_of_a_commit_loses_nothing_acknowledged() {
     on_small_disk(&site, script).exits(0).says("ingest 2").says("No space left").says("freeze 2");
     holds_all_acknowledged(&site, &site.read("verdicts.jsonl"), &records);
     assert_eq!((site.json("snapshot list"), site.freeze("s").len()), (json!([]), 100));
+}
+
+#[test]
+fn a_damaged_record_takes_no_copy_or_later_write_with_it_and_no_repair_is_begun() {
+    let (site, text) = (Site::with(&pages(0..3)), words(0, 60));
+    let (name, bytes) = site.files("store/records").pop_first().unwrap();
+    flip(&site, &format!("store/records/{name}"), memchr::memmem::find(&bytes, text.as_bytes()).unwrap());
+    site.run("doctor --repair").exits(2).says("nothing was changed");
+    let _daemon = site.serve();
+    site.ingest(&[doc("copy", &text)]);
+    let near = [doc("other", words(9, 60)), doc("near", edited(&text, [59]))];
+    site.pipe("ingest -", jsonl(&near)).exits(2).says("damaged");
+    site.json("delete 0");
+    assert_eq!(column(&site.ingest(&near), "duplicateOf"), "null copy");
+    site.is_sound();
+}
+
+#[test]
+fn a_repair_removes_no_segment_when_the_log_has_lost_the_commit_that_names_it() {
+    let site = Site::with(&pages(0..200));
+    site.json("delete 7");
+    let (records, (name, log)) = (
+        site.files("store/records"),
+        site.files("store").into_iter().rfind(|(name, _)| name.ends_with(".log")).unwrap(),
+    );
+    site.write(&format!("store/{name}"), &log[..log.len() - 20]);
+    site.run("doctor --repair").exits(2).says("restore a backup");
+    assert_eq!(site.files("store/records"), records);
 }

@@ -158,3 +158,34 @@ fn a_deleted_document_leaves_its_taint_and_vouches_for_no_child() {
     assert_eq!(site.json("explain early")[0]["contamination"], "unknown");
     site.is_sound();
 }
+
+#[test]
+fn a_set_that_comes_after_a_parent_was_deleted_cannot_vouch_for_its_descendants() {
+    let child = |id: &str, parent: &str| {
+        plus(doc(id, format!("made from {parent}")), json!({"derivedFrom": parent, "source": id}))
+    };
+    let site = Site::with(&[doc("parent", question(0)), child("child", "parent"), child("grandchild", "child")]);
+    site.freeze("s --sources grandchild --activate");
+    site.json(&format!("model add m --permit {}", site.permit("r")));
+    site.json("delete parent");
+    site.add_eval("quiz", &benchmark(0..1));
+    site.run("snapshot recertify s").exits(1);
+    let impact = site.run("eval impact quiz --json").exits(3).json();
+    assert_eq!((&impact["unknownModels"], &impact["cleanMembers"]), (&json!(["m"]), &json!([])));
+}
+
+#[test]
+fn a_group_stays_in_its_split_when_its_earlier_members_are_deleted() {
+    let on_sites = |seeds: std::ops::Range<u64>| {
+        Vec::from_iter(seeds.map(|seed| plus(doc(seed, words(seed, 60)), json!({"site": seed % 20}))))
+    };
+    let site = Site::with(&from("old", on_sites(0..20)));
+    let before = site.freeze("s --split 34/33/33 --group-by site");
+    site.ingest(&on_sites(20..40));
+    site.json("delete --source old");
+    assert!(
+        site.freeze("next")
+            .iter()
+            .all(|(id, member)| member["split"] == before[&(id.parse::<u64>().unwrap() - 20).to_string()]["split"])
+    );
+}

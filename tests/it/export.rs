@@ -128,3 +128,24 @@ fn hugging_face_datasets_loads_rows_whose_metadata_differ() {
         }
     }
 }
+
+#[test]
+fn the_draft_of_a_killed_export_is_removed_by_the_next() {
+    let site = Site::with(&pages(0..5));
+    site.freeze("s");
+    let mut export =
+        site.command("snapshot export s --out exports/out").env("FAILPOINTS", "mid-export=pause").spawn().unwrap();
+    let folders = || {
+        walkdir::WalkDir::new(site.path("exports"))
+            .min_depth(2)
+            .max_depth(2)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_name() == "data")
+            .count()
+    };
+    eventually(|| folders() == 1);
+    export.kill().and_then(|()| export.wait()).unwrap();
+    site.json("snapshot export s --out exports/out");
+    assert!(folders() == 1 && site.path("exports/out").exists());
+}

@@ -160,6 +160,8 @@ fn a_shadows_clusters_carry_contamination_and_promotion_makes_that_count() {
     assert_eq!(site.freeze("old --activate")["relative"]["state"], "kept");
     site.json("policy shadow words.json");
     assert_eq!(site.members("shadow-words")["relative"]["state"], "quarantined");
+    site.run("snapshot verify shadow-words").exits(0);
+    site.run("policy shadow words.json --sources typo").exits(2).says("typo");
     site.permit("before");
     site.json("policy promote words");
     site.run("permit request --run after --kind train").exits(1).says("stale");

@@ -49,7 +49,7 @@ pub async fn verdict(visitor: Visitor, Form(Pasted { text }): Form<Pasted>) -> P
         Contamination::Contaminated => ("bad", "Contaminated"),
     };
     let facts = Table::facts([
-        ("Contamination", words::contamination(verdict.contamination, &verdict.reason, &verdict.matches)),
+        ("Verdict", words::contamination(verdict.contamination, &verdict.reason, &verdict.matches)),
         ("Duplicate", words::duplicate(&verdict)),
         ("Checked under", format!("policy {}, fence {}", verdict.policy, word(verdict.fence))),
     ]);

@@ -16,18 +16,18 @@ const MOST_ROWS: usize = 40;
 const MOST_CHARACTERS: usize = 6000;
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// Each word with the spaces and punctuation after it. In unspaced scripts, each character.
+/// Each word with its punctuation and the spaces after it. In unspaced scripts, each character.
 fn words(text: &str) -> Vec<&str> {
-    let (mut words, mut start, mut previous) = (Vec::new(), 0, Class::Word);
+    let (mut words, mut start, mut previous) = (Vec::new(), 0, 'a');
     for (at, c) in text.char_indices() {
-        let class = class_of(c);
-        if at > 0 && class != Class::Separator && (previous, class) != (Class::Word, Class::Word) {
+        let is_cut = previous.is_whitespace() || [previous, c].map(class_of).contains(&Class::Alone);
+        if at > 0 && is_cut && !c.is_whitespace() {
             words.push(&text[std::mem::replace(&mut start, at)..at]);
         }
         if words.len() == MOST_WORDS {
             return words;
         }
-        previous = class;
+        previous = c;
     }
     words.push(&text[start..]);
     words

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::gate::Caller;
 use crate::http::Problem;
 use crate::http::extract::read_body;
-use crate::report::html::{document, notice};
+use crate::report::html::{document, notice, with_commands};
 use crate::report::words::word;
 
 const TABS: [(&str, &str); 6] = [
@@ -59,7 +59,7 @@ impl From<Problem> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Problem { title, status, detail, .. } = &self.problem;
-        let body = html! { h1 { "This cannot be shown" } (notice("bad", title, html! { (detail) })) };
+        let body = html! { h1 { "That did not work" } (notice("bad", title, with_commands(detail))) };
         let page = match &self.caller {
             Some(caller) => framed(caller, title, html! {}, body),
             None => bare(title, body).into_response(),

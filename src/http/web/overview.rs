@@ -8,7 +8,7 @@ use crate::engine::{Trial, Vitals};
 use crate::http::extract::Named;
 use crate::profile::Profile;
 use crate::report::charts::Chart;
-use crate::report::html::{decorated, notice, section, table, tiles};
+use crate::report::html::{decorated, notice, section, table, tiles, with_commands};
 use crate::report::tables::{self, Table};
 use crate::report::words::{bytes, count, word};
 use crate::store::Role;
@@ -25,8 +25,8 @@ pub async fn status(visitor: Visitor) -> Page {
     };
     let body = html! {
         h1 { "Status" }
-        @if let Some(cause) = &status.writes_stopped { (notice("bad", "Writes stopped", html! { (cause) })) }
-        @if let Some(cause) = &status.active_snapshot_stale { (notice("bad", "Training stopped", html! { (cause) })) }
+        @if let Some(cause) = &status.writes_stopped { (notice("bad", "Writes stopped", with_commands(cause))) }
+        @if let Some(cause) = &status.active_snapshot_stale { (notice("bad", "Training stopped", with_commands(cause))) }
         @if status.evals.is_empty() {
             (notice("warn", "Nothing is protected", html! { "No text is called clean until a benchmark is registered with " code { "dedupd eval add NAME FILE" } "." }))
         }
@@ -100,7 +100,7 @@ pub async fn impact(visitor: Visitor, Named([name]): Named<1>) -> Page {
     };
     let body = html! {
         h1 { "Impact of " (impact.eval.name) }
-        (notice(tone, verdict, html! { @for step in &impact.next_steps { p { (step) } } }))
+        (notice(tone, verdict, html! { @for step in &impact.next_steps { p { (with_commands(step)) } } }))
         section { (table(&summary)) }
         @if !leaks.rows.is_empty() { (section(if leaks.rows.len() < MOST_LEAKS { "Leaks" } else { "The first leaks" }, table(&leaks))) }
     };

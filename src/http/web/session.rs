@@ -96,7 +96,7 @@ fn sign_in_page(complaint: Option<&str>) -> Response {
                 p { label for="token" { "Token" } input #token name="token" type="password" required autofocus autocomplete="current-password"; }
                 p { button { "Sign in" } }
             }
-            p.faint { "An admin makes one with " code { "dedupd token create --role builder" } "." }
+            p.faint { "An admin makes one with" br; code { "dedupd token create --role builder" } }
         }
     };
     (if complaint.is_some() { StatusCode::UNAUTHORIZED } else { StatusCode::OK }, bare("Sign in", body)).into_response()
