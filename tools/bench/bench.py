@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,10 @@ class Bench:
     evals: Path
     inputs: dict[str, Input]
     repeat: int
+    scale: float
+    millions: int
+    # Holds the stores that outlive a section.
+    kept: ExitStack
 
     def store(self) -> Store:
         # Not the system's temporary folder, which may be in memory, where fsync is free.
@@ -29,6 +34,9 @@ class Bench:
         for path in sorted(self.evals.glob(f"{name}.jsonl*")):
             return path
         raise Failed(f"{self.evals} has no {name}.jsonl; --help says where to get it")
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
 
     def median(self, trial: Callable[[], Trial]) -> Trial:
         """Repeats a whole trial, so that a drift in the machine's speed reaches both sides of a ratio."""

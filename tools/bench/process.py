@@ -8,7 +8,7 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,10 @@ class Cost:
         """The cost of two processes that ran together, by this one's clock."""
         return Cost(self.cpu + other.cpu, self.wall, self.peak_mib + other.peak_mib)
 
+    def then(self, other: "Cost") -> "Cost":
+        """The cost of two processes that ran one after the other."""
+        return Cost(self.cpu + other.cpu, self.wall + other.wall, max(self.peak_mib, other.peak_mib))
+
 
 class Failed(Exception):
     """A command did not do the job that was being timed."""
@@ -39,13 +43,14 @@ def expect(what: str, found: object, wanted: object) -> None:
 
 
 class Process:
-    def __init__(self, command: Sequence[str | Path]) -> None:
+    def __init__(self, command: Sequence[str | Path], variables: Mapping[str, str] | None = None) -> None:
         self.command = [str(part) for part in command]
         # Files, because a pipe would make the command wait for its reader.
         self.output, self.errors = tempfile.TemporaryFile(), tempfile.TemporaryFile()
+        environment = {**ENVIRONMENT, **(variables or {})}
         self.started = time.perf_counter()
         self.child = subprocess.Popen(
-            self.command, env=ENVIRONMENT, stdin=subprocess.DEVNULL, stdout=self.output, stderr=self.errors
+            self.command, env=environment, stdin=subprocess.DEVNULL, stdout=self.output, stderr=self.errors
         )
 
     def wait(self, statuses: Sequence[int] = (0,)) -> Cost:
@@ -57,6 +62,18 @@ class Process:
             raise self.failure()
         return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
 
+    def running(self) -> bool:
+        """Leaves an ended process for `wait` to measure."""
+        return os.waitid(os.P_PID, self.child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+
+    def cpu_so_far(self) -> float:
+        # The clock that clock_getcpuclockid(3) names. /proc has the same time, but in hundredths of a second.
+        return time.clock_gettime(~self.child.pid << 3 | 2)
+
+    def peak_mib_so_far(self) -> float:
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
     def failure(self) -> Failed:
         self.errors.seek(0)
         said = self.errors.read()[-2000:].decode(errors="replace")
@@ -64,3 +81,6 @@ class Process:
 
     def json(self) -> Any:
         return json.load(self.output)
+
+    def lines(self) -> int:
+        return sum(1 for _ in self.output)

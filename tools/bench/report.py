@@ -1,7 +1,8 @@
 """Markdown tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 from process import Cost
 
@@ -23,3 +24,19 @@ def at_most(ratio: float, target: str) -> str:
 
 def at_least(ratio: float, target: str) -> str:
     return f"≥ {target}: {'met' if ratio >= Fraction(target) else '**missed**'}"
+
+
+class Target(NamedTuple):
+    work: str
+    measured: float
+    must: str
+    aim: str
+    judge: Callable[[float, str], str] = at_most
+
+    def cells(self) -> list[str]:
+        verdicts = [self.judge(self.measured, bound) if bound else "" for bound in (self.must, self.aim)]
+        return [self.work, f"{self.measured:,.2f}", *verdicts]
+
+
+def targets(title: str, rows: Iterable[Target]) -> None:
+    table(f"{title}: targets", ["Work", "Measured", "Must reach", "Aim for"], (row.cells() for row in rows))

@@ -1,8 +1,9 @@
-"""Ingest speed for each format, profile and script, in bytes of text per CPU second."""
+"""The `formats` and `untuned` sections: ingest speed for each format, profile and script, per CPU second."""
 
 from typing import NamedTuple
 
 from bench import Bench, Trial
+
 from report import COST_COLUMNS, at_least, cost_cells, table
 
 
@@ -37,11 +38,18 @@ CASES = [
     Case("`ocr`: pages with 2% wrong characters", "ocr.jsonl", "ocr"),
     Case("`log`: 20 generated lines", "log.jsonl", "log"),
 ]
+UNTUNED = [
+    BASELINE,
+    Case("Manuals of Erlang, Maxima, Octave, Postfix, R and Debian", "manuals.jsonl"),
+    Case("`code`: Go's source tree", "go.jsonl", "code"),
+    Case("The same files as `text`", "go.jsonl"),
+    Case("One document, of distinct pages end to end", "book.jsonl"),
+]
 
 
-def trial(bench: Bench) -> Trial:
+def trial(bench: Bench, cases: list[Case]) -> Trial:
     rows = {}
-    for case in CASES:
+    for case in cases:
         with bench.store() as store:
             store.register(bench.eval_set("gsm8k_test"))
             cost, counts = store.ingest(bench.inputs[case.name], "--profile", case.profile)
@@ -49,13 +57,21 @@ def trial(bench: Bench) -> Trial:
     return rows
 
 
-def run(bench: Bench) -> None:
-    results, rows = bench.median(lambda: trial(bench)), []
-    speeds = {case: bench.inputs[case.name].text_bytes / results[case.label][0].cpu for case in CASES}
+def compare(bench: Bench, title: str, cases: list[Case]) -> None:
+    results, rows = bench.median(lambda: trial(bench, cases)), []
+    speeds = {case: bench.inputs[case.name].text_bytes / results[case.label][0].cpu for case in cases}
     for case, speed in speeds.items():
         documents, (cost, duplicates), ratio = bench.inputs[case.name], results[case.label], speed / speeds[BASELINE]
         size = [f"{documents.count:,}", f"{documents.text_bytes / 1e6:.1f}", duplicates]
         target = at_least(ratio, "1/3") if case.has_target else ""
         rows.append([case.label, *size, *cost_cells(cost), f"{speed / 1e6:.1f}", f"{ratio:.2f}", target])
     columns = ["Input", "Documents", "Text MB", "Duplicates", *COST_COLUMNS, "MB per CPU s", "Relative speed", "Target"]
-    table("Formats, scripts and profiles", columns, rows)
+    table(title, columns, rows)
+
+
+def formats(bench: Bench) -> None:
+    compare(bench, "Formats, scripts and profiles", CASES)
+
+
+def untuned(bench: Bench) -> None:
+    compare(bench, "Inputs from outside the corpus, and one large document", UNTUNED)

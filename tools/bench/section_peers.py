@@ -1,21 +1,27 @@
-"""Ingest of the corpus against two peers, and the other commands that read all of it."""
+"""The `peers` and `sample` sections: the corpus against the fast peers, and a part of it against the slow ones."""
 
+import functools
 import os
 import sys
+from pathlib import Path
 
 from bench import Bench, Trial
+from chart import Bar
 from inputs import HERE, Input
 from process import Cost, Process, expect
-from report import COST_COLUMNS, at_most, cost_cells, table
 
-DAFT = "Daft"
-ONE_SET, THREE_SETS = "`ingest`, GSM8K", "`ingest`, GSM8K + HumanEval + MMLU"
+from report import COST_COLUMNS, Target, cost_cells, table, targets
+from store import expect_ready, exported_bytes
+
+DAFT, FASTSKETCH = "Daft", "FastSketchLSH"
+CHECK, INGEST, RUN = "`check`, empty index, three sets", "`ingest`, three sets", "`run` to exported splits, three sets"
+SERVED = "`ingest` through a daemon, three sets"
 
 
-def peer(name: str, corpus: Input) -> tuple[Cost, str]:
+def peer(script: str, name: str, corpus: Input) -> tuple[Cost, str]:
     # Without a network, a peer cannot report usage whatever its settings are.
     offline = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
-    process = Process([*offline, sys.executable, HERE / "peers.py", name, corpus.path])
+    process = Process([*offline, sys.executable, HERE / script, name, corpus.path])
     cost = process.wait()
     documents, _, removed, _ = process.output.read().split()[-4:]
     expect(f"documents that {name} read", int(documents), corpus.count)
@@ -26,45 +32,96 @@ def summary(counts: dict[str, int]) -> str:
     return ", ".join(f"{counts[name]:,} {name}" for name in ("exact", "near", "contaminated"))
 
 
-def trial(bench: Bench) -> Trial:
-    corpus, gsm8k = bench.inputs["corpus.jsonl"], bench.eval_set("gsm8k_test")
-    rows = {DAFT: peer("daft", corpus), "FastSketchLSH": peer("fastsketch", corpus)}
+def three_sets(bench: Bench) -> list[Path]:
+    return [bench.eval_set(name) for name in ("gsm8k_test", "humaneval", "mmlu_test")]
+
+
+def ingest(bench: Bench, documents: Input, sets: list[Path], **variables: str) -> tuple[Cost, str]:
     with bench.store() as store:
-        store.register(gsm8k)
+        store.variables = variables
+        store.register(*sets)
+        cost, counts = store.ingest(documents)
+    return cost, summary(counts)
+
+
+def trial(bench: Bench, store_sizes: list[float]) -> Trial:
+    corpus, sets = bench.inputs["corpus.jsonl"], three_sets(bench)
+    rows = {DAFT: peer("peers.py", "daft", corpus), FASTSKETCH: peer("peers.py", "fastsketch", corpus)}
+    with bench.store() as store:
+        store.register(*sets)
         cost, flagged = store.check(corpus)
-        rows["`check --json`, empty index, GSM8K"] = cost, f"{flagged:,} contaminated"
+        rows[CHECK] = cost, f"{flagged:,} contaminated"
         cost, counts = store.ingest(corpus)
-        rows[ONE_SET] = cost, f"{summary(counts)}; store {store.megabytes():,.0f} MB"
+        store_sizes.append(store.megabytes())
+        rows[INGEST] = cost, f"{summary(counts)}; store {store_sizes[-1]:,.0f} MB"
         rows["`ingest` of the same file again"] = store.ingest(corpus, again=True)[0], "all unchanged"
+    rows["`ingest`, three sets, AVX2 at most"] = ingest(bench, corpus, sets, DEDUPD_SIMD="avx2")
+    rows["`ingest`, GSM8K alone"] = ingest(bench, corpus, sets[:1])
     with bench.store() as store:
-        store.register(gsm8k, bench.eval_set("humaneval"), bench.eval_set("mmlu_test"))
-        cost, counts = store.ingest(corpus)
-        rows[THREE_SETS] = cost, summary(counts)
-    with bench.store() as store:
-        store.register(gsm8k)
+        store.register(*sets)
         with store.serving() as daemon:
             cost, counts = store.ingest(corpus)
-        rows["`ingest` through a daemon, GSM8K, both processes"] = cost.beside(daemon[0]), summary(counts)
+        rows[SERVED] = cost.beside(daemon.total), f"{summary(counts)}; both processes"
     with bench.store() as store:
         out = store.folder / "out"
-        cost, result = store.call("run", corpus.path, "--eval", gsm8k, "--out", out)
+        cost, result = store.call("run", corpus.path, *(f"--eval={path}" for path in sets), "--out", out)
         manifest = result["manifest"]
-        expect("the snapshot", (manifest["state"], manifest["counts"]["candidates"]), ("READY", corpus.count))
-        sizes = [file["bytes"] for file in manifest["files"]]
-        expect("exported sizes", [(out / file["path"]).stat().st_size for file in manifest["files"]], sizes)
-        rows["`run` to exported splits, GSM8K"] = (
-            cost,
-            f"{manifest['counts']['kept']:,} kept; {sum(sizes) / 1e6:.0f} MB",
-        )
+        expect_ready(manifest, corpus.count)
+        expect("sets in the snapshot", len(manifest["evals"]), len(sets))
+        rows[RUN] = cost, f"{manifest['counts']['kept']:,} kept; {exported_bytes(manifest, out) / 1e6:.0f} MB"
     return rows
 
 
+@functools.cache
+def measured(bench: Bench) -> tuple[Trial, float]:
+    """Also returns the store's largest size in megabytes. Cached for the chart."""
+    store_sizes: list[float] = []
+    return bench.median(lambda: trial(bench, store_sizes)), max(store_sizes)
+
+
+def size(documents: Input) -> str:
+    return f"{documents.count:,} documents, {documents.path.stat().st_size / 1e6:,.0f} MB"
+
+
+def show(title: str, results: Trial, baseline: str, ratio_column: str) -> None:
+    rows = [
+        [name, *cost_cells(cost), f"{cost.cpu / results[baseline][0].cpu:.2f}", note]
+        for name, (cost, note) in results.items()
+    ]
+    table(title, ["Command", *COST_COLUMNS, ratio_column, "Result"], rows)
+    print("\nThe three sets are GSM8K, HumanEval and MMLU. A peer's peak memory is that of its largest process.")
+
+
 def run(bench: Bench) -> None:
-    results, rows = bench.median(lambda: trial(bench)), []
-    for name, (cost, note) in results.items():
-        ratio = cost.cpu / results[DAFT][0].cpu
-        target = f"{at_most(ratio, '1/2')}; aim {at_most(ratio, '1/3')}" if name in (ONE_SET, THREE_SETS) else ""
-        rows.append([name, *cost_cells(cost), f"{ratio:.2f}", target, note])
-    corpus = bench.inputs["corpus.jsonl"]
-    title = f"Peers: {corpus.count:,} documents, {corpus.path.stat().st_size / 1e6:,.0f} MB"
-    table(title, ["Command", *COST_COLUMNS, "CPU ÷ Daft's", "Target", "Result"], rows)
+    (results, store_megabytes), corpus = measured(bench), bench.inputs["corpus.jsonl"]
+    show(f"Peers: {size(corpus)}", results, DAFT, "CPU ÷ Daft's")
+    cpu = {name: cost.cpu for name, (cost, _) in results.items()}
+    goals = [
+        Target("`ingest`: CPU ÷ Daft's", cpu[INGEST] / cpu[DAFT], "1/3", ""),
+        Target("`ingest`: CPU ÷ FastSketchLSH's", cpu[INGEST] / cpu[FASTSKETCH], "", "1"),
+        Target("`ingest`: wall time ÷ its own CPU", results[INGEST][0].wall / cpu[INGEST], "0.6", "0.52"),
+        Target("`check`: CPU ÷ FastSketchLSH's", cpu[CHECK] / cpu[FASTSKETCH], "1", "1/2"),
+        Target("`ingest` through a daemon: CPU ÷ that without", cpu[SERVED] / cpu[INGEST], "1.15", "1.05"),
+        Target("`run`: CPU ÷ Daft's", cpu[RUN] / cpu[DAFT], "1/2", "1/3"),
+        Target("The store's size ÷ the input's", 1e6 * store_megabytes / corpus.path.stat().st_size, "0.7", "0.45"),
+    ]
+    targets("Peers", goals)
+
+
+def chart(bench: Bench) -> tuple[str, list[Bar]]:
+    bars = []
+    for name, (cost, _) in measured(bench)[0].items():
+        ours = name not in (DAFT, FASTSKETCH)
+        bars.append(Bar(f"dedupd {name.replace('`', '')}" if ours else name, cost.cpu, ours))
+    return f"CPU seconds for {size(bench.inputs['corpus.jsonl'])} (less is better)", bars
+
+
+def sample(bench: Bench) -> None:
+    documents = bench.inputs["sample.jsonl"]
+
+    def one_trial() -> Trial:
+        rows = {name: peer("slow_peers.py", name, documents) for name in ("datatrove", "datasketch")}
+        return rows | {INGEST: ingest(bench, documents, three_sets(bench))}
+
+    title = f"Slower peers, start-up included, on the corpus's first {size(documents)}"
+    show(title, bench.median(one_trial), INGEST, "CPU ÷ dedupd's")

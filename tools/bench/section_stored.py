@@ -5,20 +5,20 @@ import functools
 from bench import Bench, Trial
 from inputs import Input
 from process import expect
+
 from report import COST_COLUMNS, at_least, at_most, cost_cells, table
+from store import Store
 
 INPUTS = {"corpus.jsonl": "pages", "million.jsonl": "60-word documents"}
 
 
-def life_of_a_store(bench: Bench, documents: Input) -> Trial:
-    with bench.store() as store:
-        ingest, counts = store.ingest(documents)
-        scan, added = store.call("eval", "add", "gsm8k", bench.eval_set("gsm8k_test"))
-        # Otherwise the freeze would finish the scan, and pay for it.
-        expect("unfinished scan", store.call("status")[1]["scan"], None)
-        freeze, manifest = store.call("snapshot", "freeze", "bench")
-    found = manifest["state"], manifest["benchmarkFence"], manifest["counts"]["candidates"]
-    expect("the snapshot", found, ("READY", added["fence"], documents.count))
+def life_of_a_store(bench: Bench, store: Store, documents: Input) -> Trial:
+    ingest, counts = store.ingest(documents)
+    scan, added = store.call("eval", "add", "gsm8k", bench.eval_set("gsm8k_test"))
+    # Otherwise the freeze would finish the scan, and pay for it.
+    expect("unfinished scan", store.call("status")[1]["scan"], None)
+    freeze, manifest = store.freeze(documents.count)
+    expect("the snapshot's fence", manifest["benchmarkFence"], added["fence"])
     return {
         "ingest": (ingest, f"{counts['exact']:,} exact, {counts['near']:,} near"),
         "eval add": (scan, f"{manifest['counts']['quarantined']:,} contaminated"),
@@ -27,15 +27,23 @@ def life_of_a_store(bench: Bench, documents: Input) -> Trial:
 
 
 @functools.cache
-def measured(bench: Bench, name: str) -> Trial:
-    """Cached, so that the two sections share their ingests."""
-    return bench.median(lambda: life_of_a_store(bench, bench.inputs[name]))
+def measured(bench: Bench, name: str) -> tuple[Trial, Store]:
+    """Cached, so that sections share their ingests. The store is the last trial's."""
+    stores: list[Store] = []
+
+    def trial() -> Trial:
+        if stores:
+            stores.pop().temporary.cleanup()
+        stores.append(bench.kept.enter_context(bench.store()))
+        return life_of_a_store(bench, stores[0], bench.inputs[name])
+
+    return bench.median(trial), stores[0]
 
 
 def against_ingest(bench: Bench, title: str, command: str, target: str) -> None:
     rows = []
     for name, kind in INPUTS.items():
-        results, label = measured(bench, name), f"{bench.inputs[name].count:,} {kind}"
+        results, label = measured(bench, name)[0], f"{bench.inputs[name].count:,} {kind}"
         (ingest, ingested), (cost, note) = results["ingest"], results[command]
         ratio = cost.cpu / ingest.cpu
         rows.append([label, "`ingest`", *cost_cells(ingest), "", "", ingested])
