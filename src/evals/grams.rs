@@ -30,7 +30,8 @@ impl GramTable {
     /// `pairs` is gone through three times, which spares a copy of them all.
     pub fn new<I: Iterator<Item = (u64, u32)>>(pairs: impl Fn() -> I) -> Self {
         let count = pairs().count();
-        let (words, groups) = ((count / 3).max(1 << 10), count / 2 + 1);
+        // Up to 256 KiB the filter is generous. Past that, staying near the cache is worth more than passing fewer.
+        let (words, groups) = ((count / 3).clamp(1 << 10, 1 << 15).max(count / 8), count / 2 + 1);
         let mut table = Self { filter: vec![0; words], starts: vec![0; groups + 1], entries: vec![(0, 0); count] };
         pairs().for_each(|(gram, _)| {
             table.filter[slot(gram, words)] |= bits(gram);

@@ -1,6 +1,6 @@
 //! Texts and envelopes as they lie in a segment.
 
-use lz4::block::{self, CompressionMode};
+use lz4_flex::block;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::record::Envelope;
@@ -30,16 +30,10 @@ impl Packed {
     }
 
     fn new(contents: &[u8]) -> Self {
-        const FITS: &str = "a record is far below LZ4's limit of 2 GB";
         let mut bytes = if contents.len() < WORTH_COMPRESSING {
             [&[PLAIN; HEADER], contents].concat()
         } else {
-            let mut bytes = vec![0; HEADER + 4 + block::compress_bound(contents.len()).expect(FITS)];
-            bytes[4] = LZ4;
-            let length =
-                block::compress_to_buffer(contents, Some(CompressionMode::FAST(4)), true, &mut bytes[HEADER..]);
-            bytes.truncate(HEADER + length.expect(FITS));
-            bytes
+            [&[LZ4; HEADER], block::compress_prepend_size(contents).as_slice()].concat()
         };
         let sum = checksum(&bytes[4..]);
         bytes[..4].copy_from_slice(&sum);
@@ -54,7 +48,7 @@ impl Packed {
     fn unpack(&self) -> Option<Vec<u8>> {
         match self.contents()?.split_first()? {
             (&PLAIN, contents) => Some(contents.to_vec()),
-            (&LZ4, contents) => block::decompress(contents, None).ok(),
+            (&LZ4, contents) => block::decompress_size_prepended(contents).ok(),
             _ => None,
         }
     }
