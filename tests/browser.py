@@ -13,7 +13,9 @@ plan = json.load(sys.stdin)
 options = webdriver.ChromeOptions()
 options.binary_location = shutil.which("chromium")
 options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-for flag in "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update".split():
+for (
+    flag
+) in "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update".split():
     options.add_argument(f"--{flag}")
 if os.geteuid() == 0:
     options.add_argument("--no-sandbox")

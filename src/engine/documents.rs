@@ -74,6 +74,24 @@ impl Engine {
         })
     }
 
+    /// Ingests a small chunk without making its caller wait, and hands the outcome to `reply` on the writer's
+    /// thread. Returns false, and does nothing, if the chunk is large or ingest is paused.
+    pub fn try_ingest(
+        &self,
+        job: &Arc<Job>,
+        chunk: &Chunk,
+        reply: impl FnOnce(Result<Outcome>) + Send + 'static,
+    ) -> bool {
+        const SMALL: usize = 64 << 10;
+        let Some(_ingesting) = self.crew.core.ingesting.try_read().filter(|_| chunk.lines.len() <= SMALL) else {
+            return false;
+        };
+        let (core, own_job, chunk) = (self.crew.core.clone(), job.clone(), chunk.clone());
+        let prepared = self.crew.pool.run(move || prepare_chunk(&core, &own_job, &chunk));
+        self.crew.writer.ingest_then(job.clone(), prepared, None, Box::new(reply));
+        true
+    }
+
     /// Does a chunk on the caller's thread, which spares a single record the wait behind bulk work.
     pub fn process(&self, job: Job, chunk: &Chunk) -> Result<Outcome> {
         let ingesting = (job.mode == Mode::Ingest).then(|| self.crew.core.ingesting.read());

@@ -120,9 +120,11 @@ impl Engine {
         self.crew.core.memory
     }
 
-    /// Loads the evaluation sets now, so that the first request need not. Fails if no request could be served.
+    /// Loads the evaluation sets now, and the buckets' filter in the background, so that requests need not.
+    /// Fails if no request could be served.
     pub fn warm_up(&self) -> Result<()> {
-        let view = self.view()?;
+        let (view, core) = (self.view()?, self.crew.core.clone());
+        self.crew.pool.run(move || core.store.prepare_filter(&|| core.require_running()));
         self.crew.core.sketcher(&view).and(self.crew.core.matcher(&view)).map(drop)
     }
 

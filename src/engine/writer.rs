@@ -35,10 +35,13 @@ enum Task {
     Change(Box<dyn FnOnce(&mut State) + Send>),
 }
 
+/// It is called on the writer's thread, so it must not wait.
+type Reply = Box<dyn FnOnce(Result<Outcome>) + Send>;
+
 struct Ingest {
     job: Arc<Job>,
     prepared: Promise<Vec<Prepared>>,
-    reply: Sender<Result<Outcome>>,
+    reply: Reply,
     room: Option<Reservation>,
 }
 
@@ -68,9 +71,19 @@ impl Writer {
         prepared: Promise<Vec<Prepared>>,
         room: impl Into<Option<Reservation>>,
     ) -> Promise<Outcome> {
-        let (reply, promise) = promise();
-        let _ = self.tasks.send(Task::Ingest(Ingest { job, prepared, reply, room: room.into() }));
+        let (keep, promise) = promise();
+        self.ingest_then(job, prepared, room.into(), Box::new(move |outcome| drop(keep.send(outcome))));
         promise
+    }
+
+    pub fn ingest_then(
+        &self,
+        job: Arc<Job>,
+        prepared: Promise<Vec<Prepared>>,
+        room: Option<Reservation>,
+        reply: Reply,
+    ) {
+        let _ = self.tasks.send(Task::Ingest(Ingest { job, prepared, reply, room }));
     }
 
     /// Commits what `change` does to the latest state, unless it fails.
@@ -134,7 +147,7 @@ impl<'a> State<'a> {
         let (matcher, sketcher, mut view) = match self.begin().and_then(begin) {
             Ok(begun) => begun,
             Err(error) => {
-                let _ = first.reply.send(Err(error));
+                (first.reply)(Err(error));
                 return None;
             }
         };
@@ -165,7 +178,7 @@ impl<'a> State<'a> {
                 (None, Error::Corrupt(cause)) => Error::Corrupt(cause.clone()),
                 (None, other) => Error::Storage(other.to_string()),
             };
-            let _ = reply.send(committed.as_ref().map(|()| outcome).map_err(failure));
+            reply(committed.as_ref().map(|()| outcome).map_err(failure));
         }
         next
     }
@@ -174,7 +187,7 @@ impl<'a> State<'a> {
 /// The chunks of one commit.
 #[derive(Default)]
 struct Group {
-    replies: Vec<(Sender<Result<Outcome>>, Outcome)>,
+    replies: Vec<(Reply, Outcome)>,
     room: Vec<Reservation>,
     share_of_budget: f64,
     records: u64,
@@ -185,7 +198,10 @@ impl Group {
         let prepared = match prepared.wait() {
             Ok(prepared) => prepared,
             // It has changed nothing, so the others go on.
-            Err(error) => return reply.send(Err(error)).or(Ok(())),
+            Err(error) => {
+                reply(Err(error));
+                return Ok(());
+            }
         };
         let mut outcome = Outcome::default();
         let admitted = prepared.into_iter().try_for_each(|record| admission.admit(record, &job, &mut outcome));

@@ -230,15 +230,36 @@ impl Piece {
 
 /// Repeats, or counting in numbers, number words or letters.
 fn is_trivial(tokens: [&str; GRAM]) -> bool {
-    const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen \
-                           fifteen sixteen seventeen eighteen nineteen twenty";
+    const NUMBERS: [&str; 21] = [
+        "zero",
+        "one",
+        "two",
+        "three",
+        "four",
+        "five",
+        "six",
+        "seven",
+        "eight",
+        "nine",
+        "ten",
+        "eleven",
+        "twelve",
+        "thirteen",
+        "fourteen",
+        "fifteen",
+        "sixteen",
+        "seventeen",
+        "eighteen",
+        "nineteen",
+        "twenty",
+    ];
     let value = |token: &str| match token.as_bytes() {
         [letter @ b'a'..=b'z'] => Some(-i64::from(*letter)),
         _ => token
             .parse::<u32>()
             .ok()
             .map(i64::from)
-            .or_else(|| NUMBERS.split(' ').position(|word| word == token).map(|n| n as i64)),
+            .or_else(|| NUMBERS.iter().position(|&word| word == token).map(|n| n as i64)),
     };
     let distinct = (0..GRAM).filter(|&index| !tokens[..index].contains(&tokens[index])).count();
     let step = |index: usize| Some(value(tokens[index])? - value(tokens[index - 1])?);

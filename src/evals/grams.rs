@@ -8,8 +8,8 @@ const BLOCK: usize = 256;
 /// A bit filter in front of entries that are grouped by the top bits of their gram.
 pub struct GramTable {
     filter: Vec<u64>,
-    /// Where each group starts in `entries`.
-    starts: Vec<u32>,
+    /// Where each group starts in `entries`, and a small filter of its own, which spares most reads there.
+    groups: Vec<(u32, u32)>,
     /// The low half of a gram, and its number.
     entries: Vec<(u32, u32)>,
 }
@@ -26,22 +26,29 @@ fn bits(gram: u64) -> u64 {
     1 << (gram >> 8 & 63) | 1 << (gram >> 14 & 63) | 1 << (gram >> 20 & 63)
 }
 
+/// Two bits of a group's filter.
+#[inline(always)]
+fn group_bits(gram: u64) -> u32 {
+    1 << (gram >> 1 & 31) | 1 << (gram >> 26 & 31)
+}
+
 impl GramTable {
     /// `pairs` is gone through three times, which spares a copy of them all.
     pub fn new<I: Iterator<Item = (u64, u32)>>(pairs: impl Fn() -> I) -> Self {
         let count = pairs().count();
         // Up to 256 KiB the filter is generous. Past that, staying near the cache is worth more than passing fewer.
         let (words, groups) = ((count / 3).clamp(1 << 10, 1 << 15).max(count / 8), count / 2 + 1);
-        let mut table = Self { filter: vec![0; words], starts: vec![0; groups + 1], entries: vec![(0, 0); count] };
+        let mut table = Self { filter: vec![0; words], groups: vec![(0, 0); groups + 1], entries: vec![(0, 0); count] };
         pairs().for_each(|(gram, _)| {
             table.filter[slot(gram, words)] |= bits(gram);
-            table.starts[slot(gram, groups)] += 1;
+            let (count, filter) = &mut table.groups[slot(gram, groups)];
+            (*count, *filter) = (*count + 1, *filter | group_bits(gram));
         });
         for group in 1..=groups {
-            table.starts[group] += table.starts[group - 1];
+            table.groups[group].0 += table.groups[group - 1].0;
         }
         pairs().for_each(|(gram, number)| {
-            let start = &mut table.starts[slot(gram, groups)];
+            let (start, _) = &mut table.groups[slot(gram, groups)];
             *start -= 1;
             table.entries[*start as usize] = (gram as u32, number);
         });
@@ -53,14 +60,18 @@ impl GramTable {
     /// Each stage reads memory without branching on it, so the cache misses of a large table overlap.
     pub fn find(&self, grams: &[u64], once: bool, mut found: impl FnMut(usize, u32)) {
         let (level, mut seen) = (crate::text::simd_level(), hashbrown::HashSet::<u64>::new());
-        let (mut passed, mut groups) = ([0u8; BLOCK], [(0, 0, 0); BLOCK]);
+        let (mut passed, mut groups) = ([0u8; BLOCK], [(0, 0, 0, 0); BLOCK]);
         for (block, grams) in grams.chunks(BLOCK).enumerate() {
             let count = dispatch!(level, simd => self.filter_block(simd, grams, &mut passed));
-            for (group, &at) in groups.iter_mut().zip(&passed[..count]) {
-                let slot = slot(grams[usize::from(at)], self.starts.len() - 1);
-                *group = (usize::from(at), self.starts[slot] as usize, self.starts[slot + 1] as usize);
+            for (group, at) in groups.iter_mut().zip(passed[..count].iter().map(|&at| usize::from(at))) {
+                let slot = slot(grams[at], self.groups.len() - 1);
+                let ((start, filter), (end, _)) = (self.groups[slot], self.groups[slot + 1]);
+                *group = (at, start as usize, end as usize, group_bits(grams[at]) & !filter);
             }
-            for &(at, start, end) in groups[..count].iter().filter(|group| !once || seen.insert(grams[group.0])) {
+            let likely = groups[..count]
+                .iter()
+                .filter(|&&(at, _, _, missing)| missing == 0 && (!once || seen.insert(grams[at])));
+            for &(at, start, end, _) in likely {
                 let matching = self.entries[start..end].iter().filter(|entry| entry.0 == grams[at] as u32);
                 matching.for_each(|entry| found(block * BLOCK + at, entry.1));
             }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::header;
+use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use utoipa::openapi::OpenApi;
 
-use super::extract::{Route, blocking, operations, route_of};
+use super::extract::{Route, operations, route_of};
 use super::problem::Problem;
 use crate::engine::Engine;
 use crate::gate::Caller;
@@ -34,21 +35,19 @@ impl Guard {
     }
 }
 
-pub async fn holder_of(engine: Arc<Engine>, secret: String) -> Result<Caller, Problem> {
-    blocking(move || engine.authenticate(&secret))
-        .await?
-        .0
-        .ok_or_else(|| Problem::new(401, "the token is unknown or revoked"))
+/// It reads one row that is nearly always cached, which takes less time than handing it to another thread.
+pub fn holder_of(engine: &Engine, secret: &str) -> Result<Caller, Problem> {
+    engine.authenticate(secret)?.ok_or_else(|| Problem::new(401, "the token is unknown or revoked"))
 }
 
 /// Whoever the request's token or connection says is calling, if either does.
-pub async fn identify(engine: &Arc<Engine>, parts: &axum::http::request::Parts) -> Result<Option<Caller>, Problem> {
+pub fn identify(engine: &Engine, parts: &Parts) -> Result<Option<Caller>, Problem> {
     let Some(value) = parts.headers.get(header::AUTHORIZATION) else {
         return Ok(parts.extensions.get::<Local>().map(|Local(caller)| caller.clone()));
     };
     let bearer =
         value.to_str().unwrap_or_default().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    holder_of(engine.clone(), bearer.unwrap_or_default().1.trim().into()).await.map(Some)
+    holder_of(engine, bearer.unwrap_or_default().1.trim()).map(Some)
 }
 
 pub fn require(caller: &Caller, needed: Role) -> Result<(), Problem> {
@@ -59,7 +58,7 @@ pub fn require(caller: &Caller, needed: Role) -> Result<(), Problem> {
 pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Problem> {
     const STRANGER: &str = "a bearer token is needed, which an admin makes with `dedupd token create`; a local user can instead be given a role";
     let (route, (mut parts, body)) = (route_of(&request), request.into_parts());
-    let caller = identify(&guard.engine, &parts).await?.ok_or_else(|| Problem::new(401, STRANGER))?;
+    let caller = identify(&guard.engine, &parts)?.ok_or_else(|| Problem::new(401, STRANGER))?;
     if let Some(route) = route {
         require(&caller, guard.roles.get(&route).copied().unwrap_or(Role::Admin))?;
     }

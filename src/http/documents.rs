@@ -11,6 +11,7 @@ use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
@@ -98,13 +99,22 @@ async fn process(engine: Arc<Engine>, mode: Mode, options: Options, body: Body) 
     }
     let mut record = Vec::from(read_body(body, MAX_RECORD_BYTES).await?);
     record.iter_mut().for_each(|byte| *byte = if *byte == b'\n' { b'\r' } else { *byte });
-    match blocking(move || engine.process(job, &Chunk::new(INPUT, 1, record))).await?.0.replies.pop() {
+    match single(engine, job, Chunk::new(INPUT, 1, record)).await?.replies.pop() {
         Some(Reply::Verdict(verdict)) => Ok(Json(verdict).into_response()),
         Some(Reply::Rejected(rejection)) => {
             Err(Problem::new(400, format!("the record was rejected: {}", rejection.reason)))
         }
         None => Err(Problem::new(400, "the body is empty; send one JSON record")),
     }
+}
+
+/// Many clients may wait for one sync, and a thread for each would cost more than their documents do.
+async fn single(engine: Arc<Engine>, job: Job, record: Chunk) -> Result<Outcome, Problem> {
+    let (job, (reply, outcome)) = (Arc::new(job), oneshot::channel());
+    if job.mode == Mode::Ingest && engine.try_ingest(&job, &record, |outcome| drop(reply.send(outcome))) {
+        return Ok(outcome.await.unwrap_or(Err(Error::Crashed))?);
+    }
+    Ok(blocking(move || engine.process(Arc::unwrap_or_clone(job), &record)).await?.0)
 }
 
 /// One thread feeds the engine as the body arrives, and another writes the replies as they are ready.

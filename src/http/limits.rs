@@ -26,7 +26,7 @@ use crate::record::MAX_RECORD_BYTES;
 
 const MOST_CALLS: usize = 200;
 const MOST_STREAMS: usize = 400;
-/// A call takes one blocking thread and a stream two, and tokens are looked up on the rest.
+/// A call takes one blocking thread and a stream two, and a call that its client has left may still hold one.
 pub const BLOCKING_THREADS: usize = MOST_CALLS + 2 * MOST_STREAMS + 64;
 /// A record past this size takes one of a few slots, so that half-sent ones cannot outgrow the memory budget.
 const LARGE: usize = 1 << 20;

@@ -20,6 +20,9 @@ pub struct Candidates {
     sketcher: Arc<Sketcher>,
     outlines: Cache<Option<Outline>>,
     sets: Cache<ShingleSet>,
+    /// Full buckets, which only a delete changes.
+    full: HashMap<u64, Vec<DocId>>,
+    most_full: usize,
 }
 
 /// It is emptied when it is full, which costs nothing on a hit.
@@ -53,19 +56,32 @@ impl<T> Cache<T> {
 
 impl Candidates {
     pub fn new(sketcher: Arc<Sketcher>, memory: usize) -> Self {
-        Self { sketcher, outlines: Cache::new(memory / 32), sets: Cache::new(memory / 128) }
+        Self {
+            sketcher,
+            outlines: Cache::new(memory / 32),
+            sets: Cache::new(memory / 128),
+            full: HashMap::new(),
+            most_full: memory / 128 / 200,
+        }
     }
 
     /// Puts `doc` in those of its buckets that have room, and returns the documents that were in any of them.
     pub fn file(&mut self, view: &mut View, doc: DocId, profile: Profile, sketch: &Sketch) -> Result<Vec<DocId>> {
-        let (mut sharing, mut with_room) = (Vec::new(), Vec::with_capacity(sketch.bands.len()));
-        for (&band, mut bucket) in sketch.bands.iter().zip(view.buckets(&sketch.bands)?) {
+        let (mut sharing, mut with_room, mut asked) =
+            (Vec::new(), Vec::with_capacity(sketch.bands.len()), sketch.bands.clone());
+        asked.retain(|band| self.full.get(band).inspect(|bucket| sharing.extend_from_slice(bucket)).is_none());
+        if self.full.len() > self.most_full {
+            self.full.clear();
+        }
+        for (&band, mut bucket) in asked.iter().zip(view.buckets(&asked)?) {
             bucket.retain(|&other| !view.is_deleted(other));
-            if bucket.len() < BUCKET_CAP && !bucket.contains(&doc) {
+            sharing.extend_from_slice(&bucket);
+            if bucket.len() >= BUCKET_CAP {
+                self.full.insert(band, bucket);
+            } else if !bucket.contains(&doc) {
                 with_room.push(band);
                 view.head.index.full_buckets += u64::from(bucket.len() + 1 == BUCKET_CAP);
             }
-            sharing.append(&mut bucket);
         }
         if !with_room.is_empty() && view.will_commit() {
             view.file_in_buckets(doc, &with_room);

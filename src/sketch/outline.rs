@@ -41,8 +41,10 @@ impl Outline {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let words: Vec<_> = self.parity.iter().map(|word| word.to_le_bytes()).collect();
-        [&self.shingles.to_le_bytes(), words.as_flattened()].concat()
+        let mut bytes = Vec::with_capacity(4 + self.bytes());
+        bytes.extend(self.shingles.to_le_bytes());
+        bytes.extend(self.parity.iter().flat_map(|word| word.to_le_bytes()));
+        bytes
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {

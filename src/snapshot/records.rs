@@ -1,5 +1,6 @@
 //! The records that a snapshot keeps, in the order of an export, and the columns that they have between them.
 
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -24,9 +25,13 @@ pub fn records(
     mut each: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     let (view, mut order) = (context.view, Sorter::new(context));
+    let mut repeated = HashMap::new();
+    for row in view.scan::<tables::Relatives>(&snapshot).take_while(|_| split == Split::Train) {
+        let ((_, doc), relative) = row?;
+        repeated.extend((relative.repeats > 1).then_some((doc, relative.repeats)));
+    }
     for doc in (membership.of(Part::Kept(split)) - &*view.deleted).iter().map(DocId) {
-        let (row, repeats) =
-            (view.document(doc)?, view.get::<tables::Relatives>(&(snapshot, doc))?.map_or(1, |row| row.repeats));
+        let (row, repeats) = (view.document(doc)?, repeated.get(&doc).copied().unwrap_or(1));
         (1..=repeats).try_for_each(|repeat| order.push((shuffled(row.document.key, repeat.into()), doc)))?;
     }
     for entry in order.sorted()? {

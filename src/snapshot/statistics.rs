@@ -32,7 +32,7 @@ const SIZES: [(u32, &str); 7] = [
     (u32::MAX, "over 1,000"),
 ];
 /// Documents whose closest relative is looked up, and the bins from a similarity of one half up to 1.
-const SIMILARITY_SAMPLE: usize = 2000;
+const SIMILARITY_SAMPLE: usize = 1000;
 const BINS: usize = 25;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

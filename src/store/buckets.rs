@@ -4,10 +4,10 @@
 //! hash table instead, and to one log row for each commit. A full table is spilled as one sorted
 //! file, and only then is its log cleared, so a crash at any point loses nothing.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 
 use hashbrown::HashTable;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rocksdb::{Cache, IngestExternalFileOptions, IteratorMode, ReadOptions, SstFileWriter, WriteBatch};
 
 use super::filter::Filter;
@@ -38,19 +38,19 @@ pub struct RecentBuckets {
     table: RwLock<HashTable<Entry>>,
     /// Until the first spill, there is nothing on disk to ask for.
     has_spilled: AtomicBool,
-    /// It is built by this process's first spill, since a short command would not earn back the time.
     on_disk: RwLock<Option<Filter>>,
+    /// How many more keys may be asked for without a filter before building one has become the cheaper way.
+    patience: AtomicIsize,
+    /// Held by a spill, and while the filter is built.
+    sorting: Mutex<()>,
 }
 
-impl RecentBuckets {
-    /// The positions of the bands that may have a bucket on disk.
-    fn maybe_on_disk(&self, bands: &[u64]) -> Vec<usize> {
-        if !self.has_spilled.load(Ordering::Acquire) {
-            return Vec::new();
-        }
-        self.on_disk.read().as_ref().map_or_else(|| (0..bands.len()).collect(), |filter| filter.sift(bands))
-    }
+/// The table is spilled when it has an entry for so many bytes of the budget, of which it takes a sixteenth.
+const MEMORY_AN_ENTRY: usize = 320;
+/// Asking RocksDB for one key takes as long as reading this many in order.
+const KEYS_A_LOOKUP: usize = 50;
 
+impl RecentBuckets {
     fn add(&self, doc: DocId, bands: impl Iterator<Item = u64>) {
         let mut table = self.table.write();
         for band in bands {
@@ -89,8 +89,10 @@ impl View<'_> {
         // Memory first, then the latest files: a spill in between moves entries the same way.
         let recent = self.store.recent.table.read();
         let mut buckets = vec![Vec::new(); bands.len()];
-        for (&band, bucket) in bands.iter().zip(&mut buckets) {
-            for &Entry(key, doc) in recent.iter_hash(spread(band)) {
+        // All probes are begun before any is followed, so that their cache misses overlap.
+        let probes: Vec<_> = bands.iter().map(|&band| recent.iter_hash(spread(band))).collect();
+        for ((&band, bucket), probe) in bands.iter().zip(&mut buckets).zip(probes) {
+            for &Entry(key, doc) in probe {
                 if key == band {
                     bucket.push(doc);
                 }
@@ -98,7 +100,7 @@ impl View<'_> {
         }
         drop(recent);
 
-        let asked = self.store.recent.maybe_on_disk(&bands);
+        let asked = self.store.maybe_on_disk(&bands)?;
         if !asked.is_empty() {
             let keys: Vec<_> = asked.iter().map(|&at| bands[at].to_be_bytes()).collect();
             let stored = self.store.db.batched_multi_get_cf(self.store.family(Family::Buckets), &keys, false);
@@ -129,9 +131,29 @@ impl View<'_> {
 }
 
 impl Store {
+    /// The positions of the keys that may have a bucket on disk.
+    fn maybe_on_disk(&self, keys: &[u64]) -> Result<Vec<usize>> {
+        if !self.recent.has_spilled.load(Ordering::Acquire) {
+            return Ok(Vec::new());
+        }
+        if let Some(filter) = &*self.recent.on_disk.read() {
+            return Ok(filter.sift(keys));
+        }
+        if self.recent.patience.fetch_sub(keys.len() as isize, Ordering::Relaxed) < 0 {
+            self.prepare_filter(&|| Ok(()))?;
+        }
+        Ok((0..keys.len()).collect())
+    }
+
+    fn keys_on_disk(&self) -> Result<usize> {
+        Ok(self.db.property_int_value_cf(self.family(Family::Buckets), "rocksdb.estimate-num-keys")?.unwrap_or(0)
+            as usize)
+    }
+
     pub(super) fn replay_buckets(&self) -> Result<()> {
         let first = self.db.iterator_cf(self.family(Family::Buckets), IteratorMode::Start).next().transpose()?;
         self.recent.has_spilled.store(first.is_some(), Ordering::Release);
+        self.recent.patience.store((self.keys_on_disk()? / KEYS_A_LOOKUP) as isize, Ordering::Relaxed);
         let view = self.view()?;
         for row in view.scan::<tables::BucketLog>(&()) {
             for (doc, bands) in row?.1 {
@@ -143,39 +165,46 @@ impl Store {
 
     /// Keeps the table within its share of memory. The writer calls this between commits.
     pub fn spill_buckets_if_full(&self) -> Result<()> {
-        let (most, filter_bytes) = (self.memory / 320, self.memory / 5);
+        let most = self.memory / MEMORY_AN_ENTRY;
         if self.access() == Access::Read || self.recent.table.read().len() <= most {
             return Ok(());
         }
-        if self.recent.on_disk.read().as_ref().is_none_or(|filter| filter.is_outgrown(filter_bytes)) {
-            // The old one goes first, so that both need not be held.
-            *self.recent.on_disk.write() = None;
-            let filter = self.filter_of_disk(most, filter_bytes)?;
-            *self.recent.on_disk.write() = filter;
-        }
-        self.spill_buckets_over(most)
+        self.prepare_filter(&|| Ok(())).and_then(|()| self.spill_buckets_over(most))
     }
 
-    /// A filter of every key on disk, with room for `more`.
-    fn filter_of_disk(&self, more: usize, most_bytes: usize) -> Result<Option<Filter>> {
-        let (family, mut options) = (self.family(Family::Buckets), ReadOptions::default());
-        let stored = self.db.property_int_value_cf(family, "rocksdb.estimate-num-keys")?.unwrap_or(0) as usize;
-        let Some(mut filter) = Filter::for_keys(stored + more, most_bytes) else { return Ok(None) };
+    /// Builds the filter if there is none or it is outgrown, unless another thread is at it. `go_on` can end that.
+    pub fn prepare_filter(&self, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+        let (most_bytes, Some(_sorting)) = (self.memory / 5, self.recent.sorting.try_lock()) else { return Ok(()) };
+        if self.recent.on_disk.read().as_ref().is_some_and(|filter| !filter.is_outgrown(most_bytes)) {
+            return Ok(());
+        }
+        // The old one goes first, so that both need not be held.
+        *self.recent.on_disk.write() = None;
+        self.recent.patience.store(isize::MAX, Ordering::Relaxed);
+        let Some(mut filter) = Filter::for_keys(self.keys_on_disk()? + self.memory / MEMORY_AN_ENTRY, most_bytes)
+        else {
+            return Ok(());
+        };
+        let mut options = ReadOptions::default();
         options.fill_cache(false);
         options.set_readahead_size(1 << 20);
-        let mut keys = self.db.raw_iterator_cf_opt(family, options);
+        let mut keys = self.db.raw_iterator_cf_opt(self.family(Family::Buckets), options);
         keys.seek_to_first();
         while let Some(&key) = keys.key().and_then(<[u8]>::last_chunk) {
+            go_on()?;
             filter.add(u64::from_be_bytes(key));
             keys.next();
         }
-        Ok(keys.status().map(|()| Some(filter))?)
+        keys.status()?;
+        *self.recent.on_disk.write() = Some(filter);
+        Ok(())
     }
 
     pub(super) fn spill_buckets_over(&self, most: usize) -> Result<()> {
         if self.recent.table.read().len() <= most {
             return Ok(());
         }
+        let _sorting = self.recent.sorting.lock();
         let mut entries: Vec<Entry> = self.recent.table.read().iter().copied().collect();
         entries.sort_unstable_by_key(|entry| entry.0);
         if let Some(filter) = &mut *self.recent.on_disk.write() {

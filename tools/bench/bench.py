@@ -8,7 +8,6 @@ from pathlib import Path
 
 from inputs import CACHE, Input
 from process import Cost, Failed
-
 from store import Store
 
 # A command's cost, with a few words on what it did.

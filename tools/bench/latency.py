@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from bench import Bench
 from process import Failed, expect
-from wire import Connection, post, request
-
 from report import table
 from store import Store
+from wire import Connection, post, request
 
 TEXT_BYTES, REQUESTS, WARM_UP = 4096, 2000, 20
 HEALTH, CHECK = "`GET /healthz`", "`POST /v1/check`, 4 KB"

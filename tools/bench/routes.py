@@ -8,10 +8,9 @@ from pathlib import Path
 
 from bench import Trial
 from process import Cost, Process, expect
+from store import Daemon, Store
 from tour import LEAK, QUESTION, SNAPSHOT
 from wire import Connection, post, request
-
-from store import Daemon, Store
 
 # A quick route is called this often, for its median.
 CALLS, PATIENCE = 21, 0.2

@@ -4,10 +4,9 @@ import functools
 
 from bench import Bench, Trial
 from inputs import Input
+from report import table
 from routes import expect_every_command, expect_every_route, time_routes
 from tour import Tour
-
-from report import table
 
 
 def alone(bench: Bench, documents: Input) -> Trial:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from bench import Bench, Trial
-
 from report import COST_COLUMNS, at_least, cost_cells, table
 
 

@@ -2,7 +2,6 @@
 
 from bench import Bench, Trial
 from process import Cost, Failed
-
 from report import COST_COLUMNS, Target, cost_cells, table, targets
 
 # Each input's label, and the verdict that nearly all its documents must get for it to be that shape.

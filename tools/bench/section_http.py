@@ -3,7 +3,6 @@
 from bench import Bench
 from latency import WARM_UP, Samples, back_to_back, expect_verdict, show, spreads, texts_to_check
 from process import Process
-
 from report import Target, targets
 from store import ANSWERED, Store
 

@@ -10,10 +10,9 @@ from bench import Bench, Trial
 from inputs import HERE, Input, short_documents
 from latency import CHECK, HEALTH, WARM_UP, Samples, back_to_back, check, show, spreads, texts_to_check
 from process import Cost, Process, expect
-from wire import Connection
-
 from report import Target, at_least, table, targets
 from store import Daemon, Store
+from wire import Connection
 
 INGESTED = 300_000
 ONE, MANY = 1, 64

@@ -9,7 +9,6 @@ from bench import Bench, Trial
 from chart import Bar
 from inputs import HERE, Input
 from process import Cost, Process, expect
-
 from report import COST_COLUMNS, Target, cost_cells, table, targets
 from store import expect_ready, exported_bytes
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from bench import Bench
 from inputs import short_documents
 from process import Cost, expect
-
 from report import COST_COLUMNS, Target, at_least, cost_cells, table, targets
 from store import Daemon, Store
 

@@ -2,7 +2,6 @@
 
 from bench import Bench, Trial
 from process import expect
-
 from report import COST_COLUMNS, at_most, cost_cells, table
 
 INGEST, SHADOW = "`ingest`, GSM8K", "`policy shadow`, threshold 0.85"

@@ -5,7 +5,6 @@ import functools
 from bench import Bench, Trial
 from inputs import Input
 from process import expect
-
 from report import COST_COLUMNS, at_least, at_most, cost_cells, table
 from store import Store
 

@@ -8,7 +8,6 @@ from typing import Any
 from bench import Trial
 from inputs import Input
 from process import Cost, Process, expect
-
 from store import ANSWERED, Daemon, Store, expect_ready, exported_bytes
 
 QUESTION = "How many ferries cross the grey harbour between the old lighthouse and the northern pier each morning?"

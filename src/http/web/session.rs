@@ -66,8 +66,8 @@ impl FromRequestParts<Arc<Site>> for Visitor {
             )
         });
         let caller = match token {
-            Some(token) => holder_of(site.engine.clone(), token).await.ok(),
-            None => identify(&site.engine, parts).await.ok().flatten(),
+            Some(token) => holder_of(&site.engine, &token).ok(),
+            None => identify(&site.engine, parts).ok().flatten(),
         };
         Ok(Self { caller: caller.ok_or_else(|| Redirect::to("/ui/sign-in"))?, engine: site.engine.clone() })
     }
@@ -113,7 +113,7 @@ pub struct Credentials {
 
 pub async fn sign_in(State(site): State<Arc<Site>>, Form(Credentials { token }): Form<Credentials>) -> Page {
     let token = token.trim().to_owned();
-    if holder_of(site.engine.clone(), token.clone()).await.is_err() {
+    if holder_of(&site.engine, &token).is_err() {
         return Ok(sign_in_page(Some("That token is unknown or revoked.")));
     }
     let (name, mut sessions) = (random_hex::<32>().map_err(crate::http::Problem::from)?, site.sessions.0.lock());
