@@ -25,7 +25,7 @@ pub struct Sorter<'a, T> {
 
 impl<'a, T: Ord + Clone + Serialize + DeserializeOwned> Sorter<'a, T> {
     pub fn new(context: Context<'a>) -> Self {
-        Self::with_capacity(context.scratch, context.stopping, context.memory / 16 / size_of::<T>())
+        Self::with_capacity(context.scratch, context.stopping, context.memory / 32 / size_of::<T>())
     }
 
     fn with_capacity(scratch: &'a Path, stopping: &'a AtomicBool, capacity: usize) -> Self {

@@ -51,12 +51,12 @@ impl Family {
     ];
 }
 
-/// A twelfth of the budget goes to memtables, and an eighth to the block cache.
+/// A sixteenth of the budget goes to memtables, and an eighth to the block cache.
 pub fn for_memory(memory: usize, open_files: usize) -> (Options, Vec<ColumnFamilyDescriptor>) {
     let mut options = Options::default();
     options.create_if_missing(true);
     options.create_missing_column_families(true);
-    options.set_db_write_buffer_size(memory / 12);
+    options.set_db_write_buffer_size(memory / 16);
     // A log that is dropped early gives its pages back to the next, and leaves little to replay.
     options.set_max_total_wal_size(64 << 20);
     // The default mode stops quietly at a damaged record, and would drop acknowledged ones after it.
