@@ -136,7 +136,7 @@ fn languages(manifest: &Manifest) -> Markup {
         (decorated(&Table::new(["Language", "Documents", "Examined", "Kept"], rows), |_| None, |at| shown.get(at).map(|row| ("", row.retention))))
         p.faint {
             "Undeclared languages are detected on a sample, and unclear cases go by script."
-            @if all.len() > shown.len() { " The manifest has " (all.len() - shown.len()) " smaller ones." }
+            @if all.len() > shown.len() { " The manifest has " (all.len() - shown.len()) " more." }
         }
     }
 }

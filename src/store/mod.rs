@@ -102,17 +102,22 @@ impl Store {
         let [database, records, scratch] = [DATABASE, segments::FOLDER, SCRATCH].map(|name| directory.join(name));
         let (mut options, families) = options::for_memory(memory, files / 4);
         options.set_paranoid_checks(is_strict);
-        if lock.access() == Access::Create && !directory.join(FORMAT_FILE).exists() {
+        let is_new = lock.access() == Access::Create && !directory.join(FORMAT_FILE).exists();
+        if is_new {
             fs::create_dir_all(&records).at(records.display())?;
-            markers::write_format(directory)?;
+        } else {
+            markers::check_format(directory)?;
         }
-        markers::check_format(directory)?;
         let db = if lock.access() == Access::Read {
             DB::open_cf_descriptors_read_only(&options, database, families, false)?
         } else {
             empty_scratch(directory)?;
             DB::open_cf_descriptors(&options, database, families)?
         };
+        // Last, so that a process which dies while it makes the families leaves no store, and not half of one.
+        if is_new {
+            markers::write_format(directory)?;
+        }
         let (segments, last_commit) = (Segments::new(records, files / 8), LastCommit::open(directory)?);
         let (recent, deleted) = Default::default();
         Ok(Self { db, segments, recent, deleted, last_commit, scratch, memory, lock })
