@@ -109,6 +109,7 @@ impl Store {
             markers::check_format(directory)?;
         }
         let db = if lock.access() == Access::Read {
+            fs::create_dir_all(&scratch).at(scratch.display())?;
             DB::open_cf_descriptors_read_only(&options, database, families, false)?
         } else {
             empty_scratch(directory)?;
