@@ -1,0 +1,1 @@
+"""A client of dedupd, which deduplicates and decontaminates training data."""
