@@ -1,0 +1,74 @@
+"""Many records' verdicts, in order, through any number of requests and restarts."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+
+from dedupd.errors import Error, from_problem
+from dedupd.frames import MEDIA_TYPE, Frame, Lines, frames
+from dedupd.readahead import Readahead
+from dedupd.results import Rejected, Verdict, verdict
+from dedupd.retry import Patience, Setback
+from dedupd.transport import Transport, failure, lines, parse
+
+# A request's frames are kept until they are answered, in case they must be sent again.
+REQUEST_BYTES, REQUEST_FRAMES = 64 << 20, 128
+
+
+def batched(transport: Transport, target: str, source: Lines) -> list[Verdict | Rejected]:
+    outcomes = list(exchange(transport, target, frames(source)))
+    source.finish()
+    return outcomes
+
+
+def streamed(transport: Transport, target: str, source: Lines) -> Generator[Verdict | Rejected, None, None]:
+    row = 1
+    with closing(Readahead(source)) as readahead:
+        while ready := readahead.take():
+            yield from exchange(transport, target, frames(ready, row))
+            row += len(ready)
+    source.finish()
+
+
+def exchange(transport: Transport, target: str, unsent: Iterator[Frame]) -> Iterator[Verdict | Rejected]:
+    """Sends a whole request before it reads. That cannot deadlock, since the daemon puts unread replies aside."""
+    patience, unanswered = Patience(transport.retry_for), deque[Frame]()
+    while True:
+        if not unanswered:
+            if (first := next(unsent, None)) is None:
+                return
+            unanswered.append(first)
+        try:
+            with transport.open("POST", target, body(unanswered, unsent), MEDIA_TYPE) as reply:
+                for line in lines(reply):
+                    outcomes = read(line)
+                    if not unanswered or len(outcomes) != unanswered.popleft().records:
+                        raise Error("the daemon's verdicts do not match the records that were sent")
+                    patience.renew()
+                    yield from outcomes
+                if unanswered:
+                    raise Setback("the daemon stopped before it had answered every record", maybe_done=True)
+        except Setback as setback:
+            patience.wait(setback)
+
+
+def body(unanswered: deque[Frame], unsent: Iterator[Frame]) -> Iterable[bytes]:
+    """Makes frames as they are sent, so that the daemon works on one while the next is encoded."""
+    yield from (frame.data for frame in unanswered)
+    size = sum(len(frame.data) for frame in unanswered)
+    while size < REQUEST_BYTES and len(unanswered) < REQUEST_FRAMES and (frame := next(unsent, None)):
+        unanswered.append(frame)
+        size += len(frame.data)
+        yield frame.data
+
+
+def read(line: bytes) -> list[Verdict | Rejected]:
+    answer = parse(line)
+    if "error" in answer:
+        raise failure(from_problem(answer["error"]))
+    return [
+        verdict(reply["verdict"])
+        if "verdict" in reply
+        else Rejected(reply["rejected"]["row"], reply["rejected"]["reason"])
+        for reply in answer["replies"]
+    ]
