@@ -32,6 +32,7 @@ import section_growth
 import section_http
 import section_latency
 import section_peers
+import section_python
 import section_scale
 import section_shadow
 import section_stored
@@ -50,6 +51,7 @@ SECTIONS = {
     "commands": section_commands.run,
     "http": section_http.run,
     "latency": section_latency.run,
+    "python": section_python.run,
     "scale": section_scale.run,
 }
 

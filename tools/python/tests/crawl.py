@@ -19,7 +19,7 @@ class Chain(Spider):
 
 if __name__ == "__main__":
     start, settings = json.load(sys.stdin)
-    process = AsyncCrawlerProcess({"ITEM_PIPELINES": {"dedupd.scrapy.DedupdPipeline": 900}, **QUIET, **settings})
+    process = AsyncCrawlerProcess(QUIET | settings)
     crawler = process.create_crawler(Chain)
     process.crawl(crawler, start_urls=[start])
     process.start()

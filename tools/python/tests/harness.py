@@ -14,6 +14,8 @@ import dedupd
 
 PACKAGE = Path(__file__).parents[1]
 EXAMPLES = PACKAGE.parents[1] / "docs/examples"
+# The examples of docs/python.md.
+MANUAL = re.findall(r"```python\n(.*?)```", (EXAMPLES.parent / "python.md").read_text(), re.DOTALL)
 QUESTION = json.loads((EXAMPLES / "quiz.jsonl").read_text().splitlines()[0])["question"]
 
 

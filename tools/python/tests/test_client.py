@@ -23,9 +23,8 @@ def test_verdicts_are_those_of_the_cli(daemon, client):
     pages = EXAMPLES / "pages.jsonl"
     client.ingest_many(pages.read_bytes().splitlines()[:2])
     ours, theirs = client.check_many(pages.read_bytes().splitlines()), daemon.cli("check", pages).splitlines()
-    assert [{results.camel(k): v for k, v in dataclasses.asdict(each).items()} for each in ours] == list(
-        map(json.loads, theirs)
-    )
+    spelled = [{results.camel(name): value for name, value in dataclasses.asdict(each).items()} for each in ours]
+    assert json.loads(json.dumps(spelled)) == list(map(json.loads, theirs))
     assert {each.duplicate for each in ours} == {"unchanged", "none", "near", "exact"}
 
 
@@ -107,14 +106,15 @@ def test_a_stream_answers_before_its_next_record(client):
 
 
 def test_an_endless_stream_reads_a_bounded_way_ahead_and_stops(client, monkeypatch):
-    monkeypatch.setattr(readahead, "MOST_LINES", 50)
+    monkeypatch.setattr(readahead, "MOST_BYTES", 1000)
     read = itertools.count()
     stream = client.check_stream(f"text {at}" for at in read)
     assert len(list(itertools.islice(stream, 1000))) == 1000
     [reader] = [thread for thread in threading.enumerate() if thread.name == "dedupd-input"]
     stream.close()
     reader.join()
-    assert next(read) <= 1000 + 2 * 50 + 1
+    # One frame is being answered, and another waits.
+    assert next(read) <= 1000 + 2 * 100
     assert client.check(page(1)).clean
 
 

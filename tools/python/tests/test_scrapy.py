@@ -5,7 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from harness import PACKAGE, leak, page, python
+from harness import MANUAL, PACKAGE, leak, page, python
 
 TEXTS = [page(0), page(1), page(0).upper(), leak(3), f"{page(1)} more", page(5)]
 
@@ -38,6 +38,7 @@ def site():
 @pytest.fixture
 def crawl(bare, site, tmp_path):
     def crawl(**settings):
+        exec(next(example for example in MANUAL if "ITEM_PIPELINES" in example), {}, settings)
         feed = tmp_path / "items.jsonl"
         settings |= {"DEDUPD_DATA": str(bare.data), "FEEDS": {str(feed): {"format": "jsonlines", "mode": "overwrite"}}}
         start = f"http://127.0.0.1:{site.server_port}/0"
@@ -56,6 +57,7 @@ def test_a_crawl_and_the_same_again(daemon, client, crawl):
     assert [stats[f"dedupd/{name}"] for name in ("kept/clean", "dropped/exact", "dropped/contaminated")] == [4, 1, 1]
     client.freeze("monday")
     assert all(each.id.startswith("http://127.0.0.1") for each in client.members("monday"))
+    assert [each.source for each in client.members("monday")] == ["crawler"] * len(TEXTS)
     assert crawl()[0] == wanted
 
 

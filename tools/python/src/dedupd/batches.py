@@ -12,7 +12,7 @@ from dedupd.retry import Patience, Setback
 from dedupd.transport import Transport, failure, lines, parse
 
 # A request's frames are kept until they are answered, in case they must be sent again.
-REQUEST_BYTES, REQUEST_FRAMES = 64 << 20, 128
+REQUEST_BYTES, REQUEST_FRAMES = 64 << 20, 1000
 
 
 def batched(transport: Transport, target: str, source: Lines) -> list[Verdict | Rejected]:
@@ -22,11 +22,9 @@ def batched(transport: Transport, target: str, source: Lines) -> list[Verdict | 
 
 
 def streamed(transport: Transport, target: str, source: Lines) -> Generator[Verdict | Rejected, None, None]:
-    row = 1
     with closing(Readahead(source)) as readahead:
         while ready := readahead.take():
-            yield from exchange(transport, target, frames(ready, row))
-            row += len(ready)
+            yield from exchange(transport, target, iter(ready))
     source.finish()
 
 

@@ -138,7 +138,7 @@ class Client:
 
     def _one(self, target: str, record: Record) -> Verdict:
         try:
-            line = encode(record)
+            line = encode(record)[:-1]
         except ValueError as cause:
             raise Refused(f"the record was rejected: {cause}", 400) from cause
         return verdict(self._transport.call("POST", target, line))

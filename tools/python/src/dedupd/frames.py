@@ -14,10 +14,10 @@ from dedupd.records import Record, encode
 MEDIA_TYPE = "application/vnd.dedupd.frames"
 # Records without an id are named INPUT:ROW.
 INPUT = "python"
-# The daemon gives each frame to one thread.
-FRAME_BYTES, FRAME_RECORDS = 1 << 19, 1000
+# The daemon gives each frame to one thread. Longer replies keep Python's garbage collector busy.
+FRAME_BYTES, FRAME_RECORDS = 1 << 19, 100
 
-# A record's JSON, or the reason why it has none.
+# A record's line of JSON, or the reason why it has none.
 Line = bytes | str
 
 
@@ -50,28 +50,42 @@ class Lines:
             raise self.failure
 
 
-def frames(lines: Iterable[Line], row: int = 1) -> Iterator[Frame]:
-    held: list[bytes] = []
-    size = 0
-    for line in lines:
-        if isinstance(line, bytes):
-            held.append(line)
-            size += len(line)
-            if size < FRAME_BYTES and len(held) < FRAME_RECORDS:
-                continue
-        if held:
-            yield frame(row, held)
-            row, held, size = row + len(held), [], 0
+class Framer:
+    """Gathers lines in `ready`. It copies each at once, since orjson's results take many times their length."""
+
+    def __init__(self) -> None:
+        self.ready: list[Frame] = []
+        self.ready_bytes = 0
+        self.row, self.records, self.held = 1, 0, bytearray()
+
+    def add(self, line: Line) -> None:
         if isinstance(line, str):
-            # The daemon answers it with a rejection, in its place.
-            yield frame(row, [b""], refusal=line)
-            row += 1
-    if held:
-        yield frame(row, held)
+            # The daemon answers such a frame with a rejection, in its place.
+            self.flush()
+            self.records = 1
+            return self.flush(refusal=line)
+        self.held += line
+        self.records += 1
+        if len(self.held) >= FRAME_BYTES or self.records >= FRAME_RECORDS:
+            self.flush()
+
+    def flush(self, refusal: str | None = None) -> None:
+        if self.records:
+            chunk = {"input": INPUT, "firstRow": self.row, "refusal": refusal}
+            self.ready.append(Frame(self.records, orjson.dumps([chunk, len(self.held)]) + b"\n" + self.held))
+            self.ready_bytes += len(self.ready[-1].data)
+            self.row, self.records, self.held = self.row + self.records, 0, bytearray()
+
+    def take(self) -> list[Frame]:
+        self.flush()
+        taken, self.ready, self.ready_bytes = self.ready, [], 0
+        return taken
 
 
-def frame(row: int, lines: list[bytes], refusal: str | None = None) -> Frame:
-    # The last line ends too, or the daemon would take a pause after it for a stalled record.
-    length = sum(map(len, lines)) + len(lines)
-    header = orjson.dumps([{"input": INPUT, "firstRow": row, "refusal": refusal}, length])
-    return Frame(len(lines), b"\n".join([header, *lines, b""]))
+def frames(lines: Iterable[Line]) -> Iterator[Frame]:
+    framer = Framer()
+    for line in lines:
+        framer.add(line)
+        if framer.ready:
+            yield from framer.take()
+    yield from framer.take()

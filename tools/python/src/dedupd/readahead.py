@@ -3,16 +3,15 @@
 import threading
 from collections.abc import Iterable
 
-from dedupd.frames import Line
+from dedupd.frames import Frame, Framer, Line
 
-MOST_BYTES, MOST_LINES = 16 << 20, 20_000
+MOST_BYTES = 16 << 20
 
 
 class Readahead:
     def __init__(self, lines: Iterable[Line]) -> None:
         self.changed = threading.Condition(threading.Lock())
-        self.ready: list[Line] = []
-        self.size = 0
+        self.framer = Framer()
         self.is_over = False
         self.failure: BaseException | None = None
         # An input that blocks for ever must not keep the program from ending.
@@ -22,11 +21,10 @@ class Readahead:
         try:
             for line in lines:
                 with self.changed:
-                    if not self.ready:
+                    if not self.framer.records:
                         self.changed.notify()
-                    self.ready.append(line)
-                    self.size += len(line)
-                    while (self.size >= MOST_BYTES or len(self.ready) >= MOST_LINES) and not self.is_over:
+                    self.framer.add(line)
+                    while self.framer.ready_bytes >= MOST_BYTES and not self.is_over:
                         self.changed.wait()
                     if self.is_over:
                         return
@@ -36,11 +34,11 @@ class Readahead:
         finally:
             self.close()
 
-    def take(self) -> list[Line]:
+    def take(self) -> list[Frame]:
         """Waits for a line, and returns all that have come. Returns none at the end."""
         with self.changed:
-            self.changed.wait_for(lambda: self.ready or self.is_over)
-            taken, self.ready, self.size = self.ready, [], 0
+            while not (taken := self.framer.take()) and not self.is_over:
+                self.changed.wait()
             self.changed.notify()
         if not taken and self.failure is not None:
             raise self.failure

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
@@ -15,27 +16,31 @@ MAX_RECORD_BYTES = 64 << 20
 
 
 def encode(record: Record) -> bytes:
-    """Raises ValueError for what cannot be sent."""
+    """The line with its end. Raises ValueError for what cannot be sent."""
     if isinstance(record, bytes):
-        line = record.removeprefix(b"\xef\xbb\xbf").strip().replace(b"\n", b"\r")
+        line = record.removeprefix(b"\xef\xbb\xbf").lstrip()
+        if line.find(b"\n") != len(line) - 1:
+            line = line.rstrip().replace(b"\n", b"\r") + b"\n"
     else:
-        line = dump({"text": record} if isinstance(record, str) else record)
+        fields = {"text": record} if isinstance(record, str) else record
+        try:
+            line = orjson.dumps(fields, plain, orjson.OPT_APPEND_NEWLINE)
+        except TypeError:
+            line = dump_slowly(fields)
     # The daemon passes over a blank line, which would leave a record without an answer.
-    if not line.startswith(b"{"):
+    if line[:1] != b"{":
         raise ValueError("a record must be a text, a mapping, or the bytes of a JSON object")
-    if len(line) > MAX_RECORD_BYTES:
+    if len(line) > MAX_RECORD_BYTES + 1:
         raise ValueError(f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB")
     return line
 
 
-def dump(fields: object) -> bytes:
-    try:
-        return orjson.dumps(fields, plain, orjson.OPT_NON_STR_KEYS)
-    except TypeError:
-        pass
+def dump_slowly(fields: object) -> bytes:
+    with suppress(TypeError):
+        return orjson.dumps(fields, plain, orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS)
     # orjson takes no integer past 64 bits, such as a hash.
     try:
-        return json.dumps(fields, default=plain, allow_nan=False, separators=(",", ":")).encode()
+        return json.dumps(fields, default=plain, allow_nan=False, separators=(",", ":")).encode() + b"\n"
     except (TypeError, RecursionError) as cause:
         raise ValueError(str(cause)) from cause
 

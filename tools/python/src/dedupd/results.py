@@ -43,7 +43,7 @@ class Verdict(Outcome):
     contamination: Literal["clean", "contaminated", "unknown"]
     # Why contamination is unknown.
     reason: str | None
-    matches: list[Match]
+    matches: tuple[Match, ...]
     fence: int
     policy: str
 
@@ -154,7 +154,7 @@ def verdict(json: dict[str, Any]) -> Verdict:
         json["jaccard"],
         json["contamination"],
         json["reason"],
-        json["matches"] and [build(Match, match) for match in json["matches"]],
+        tuple(build(Match, match) for match in json["matches"]) if json["matches"] else (),
         json["fence"],
         json["policy"],
     )
