@@ -196,7 +196,9 @@ def own_answers(client, name):
 def test_threads_forks_and_copies_get_their_own_answers(client):
     client.status()
     fork = multiprocessing.get_context("fork")
-    children = [fork.Process(target=lambda name=name: sys.exit(not own_answers(client, name))) for name in "ab"]
+    children = [
+        fork.Process(target=lambda name=name: sys.exit(not own_answers(client, name)), daemon=True) for name in "ab"
+    ]
     for child in children:
         child.start()
     with ThreadPoolExecutor(3) as pool:
