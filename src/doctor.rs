@@ -30,7 +30,7 @@ impl Diagnosis {
     /// That of a store which is too damaged to be opened.
     pub fn of_unopened(cause: String) -> Self {
         let advice = "Restore a backup. Without one, copy the directory and try `dedupd doctor --repair`, which rebuilds \
-                      the index and gives up any commits that are lost from the end of the log.";
+                      the index. It gives up the log from its first damaged commit on, and then voids all tokens and permits.";
         Self {
             ok: false,
             documents: 0,
@@ -172,7 +172,7 @@ fn check_placement(
     let shingles = text
         .filter(|_| group.living == Some(doc))
         .map(|(text, analysed)| sketcher.shingles(Treatment::TEXT, text, analysed));
-    if let Some(sketch) = shingles.and_then(|shingles| sketcher.sketch(Profile::Text, shingles)) {
+    if let Some(sketch) = shingles.and_then(|shingles| sketcher.sketch(Profile::Text, &shingles)) {
         // A document's entries are written together and checksummed, so two of them speak for the rest.
         let buckets =
             view.buckets(&[0, 1].map(|turn| sketch.bands[(2 * doc.0 as usize + turn) % sketch.bands.len()]))?;

@@ -14,6 +14,7 @@
 //! ```
 
 pub mod backup;
+mod buffer;
 mod doctor;
 mod engine;
 mod error;

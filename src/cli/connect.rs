@@ -28,7 +28,7 @@ pub struct StoreOptions {
     policy: Option<PathBuf>,
     /// The memory budget
     #[arg(long, global = true, value_name = "SIZE", default_value = "1GiB")]
-    memory: ByteSize,
+    pub memory: ByteSize,
     /// Worker threads [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -96,8 +96,9 @@ impl StoreOptions {
     pub fn temporary(&self) -> Result<Scratch> {
         let folder = tempfile::Builder::new().prefix("dedupd-").tempdir().context("cannot make a temporary store")?;
         interrupt::remove_on_interrupt(folder.path());
-        let engine = Engine::try_open(folder.path(), Access::Create, &self.config()?)?
-            .context("the temporary store is in use")?;
+        let config = Config { is_temporary: true, ..self.config()? };
+        let engine =
+            Engine::try_open(folder.path(), Access::Create, &config)?.context("the temporary store is in use")?;
         Ok(Scratch { client: Client::new(Endpoint::local(engine), None)?, _folder: Some(folder) })
     }
 
@@ -143,6 +144,7 @@ impl StoreOptions {
             memory: self.memory.as_u64() as usize,
             threads: self.threads.map_or(Config::default().threads, usize::from),
             min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
+            is_temporary: false,
         })
     }
 }

@@ -11,6 +11,7 @@ mod interrupt;
 mod manifest;
 mod output;
 mod policy;
+mod process;
 mod progress;
 mod review;
 mod run;
@@ -26,7 +27,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use dedupd::http::Problem;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use self::connect::StoreOptions;
@@ -122,9 +122,7 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    // The usual soft limit of 1,024 files is there for `select`, which dedupd does not use.
-    let most = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    process::raise_file_limit();
     let exit = settings::parse().inspect(start_log).and_then(execute).unwrap_or_else(|error| {
         let is_denial = error.downcast_ref::<Problem>().is_some_and(Problem::is_denial);
         // Whoever closed the pipe has seen enough, but the work is unfinished and must not pass for a yes.
@@ -149,6 +147,7 @@ fn start_log(cli: &Cli) {
 
 fn execute(Cli { command, store, json }: Cli) -> Result<Exit> {
     let output = Output { json };
+    process::fit_pages_to(store.memory);
     match command {
         Command::Run(run) => run.execute(&store, output),
         Command::Serve(serve) => serve.execute(&store),

@@ -7,8 +7,10 @@ use std::time::Duration;
 use crossbeam::channel::{RecvTimeoutError, Sender, bounded};
 use parking_lot::Mutex;
 
-use super::Crew;
+use super::{Core, Crew};
+use crate::buffer;
 use crate::error::{Error, IoContext, Result};
+use crate::store::Access;
 
 /// How soon a job that failed is tried again. The usual cause is a full disk.
 const RETRY: Duration = Duration::from_secs(10);
@@ -54,8 +56,28 @@ impl Background {
     }
 }
 
+/// Merges runs of buckets at the start, and each time that it is woken. That changes no answer, so it needs no commit.
+pub fn start_merger(core: Arc<Core>, threads: &mut Threads) -> Result<Sender<()>> {
+    let (wake, woken) = bounded(1);
+    if core.store.access() != Access::Read {
+        let _ = wake.try_send(());
+    }
+    let merge = move |()| {
+        let merged = core.disk().and_then(|disk| disk.require_room());
+        match merged.and_then(|()| core.store.merge_runs(u64::MAX, &|| core.require_running())) {
+            Ok(()) | Err(Error::Stopping) => {}
+            Err(error) => tracing::warn!(%error, "the buckets will be merged later"),
+        }
+    };
+    threads.spawn("merger", move || woken.into_iter().for_each(merge)).map(|()| wake)
+}
+
 impl Threads {
     pub fn spawn(&mut self, name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+        let work = || {
+            buffer::keep_spares();
+            work();
+        };
         self.0.push(std::thread::Builder::new().name(name.into()).spawn(work).at("cannot start a thread")?);
         Ok(())
     }

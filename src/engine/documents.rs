@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::admit::{Admission, Arrivals};
+use super::digests::DigestedRows;
 use super::pool::Promise;
 use super::prepare::{Prepared, prepare, prepare_chunk};
 use super::verdict::{Contamination, Outcome, Reply, Verdict};
@@ -76,7 +77,7 @@ impl Engine {
 
     /// Ingests a small chunk without making its caller wait, and hands the outcome to `reply` on the writer's
     /// thread. Returns false, and does nothing, if the chunk is large or ingest is paused.
-    pub fn try_ingest(
+    pub(crate) fn try_ingest(
         &self,
         job: &Arc<Job>,
         chunk: &Chunk,
@@ -118,11 +119,12 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
     let (_checking, mut view) = (core.checking.read(), core.store.view()?);
     let (sketcher, matcher) = (core.sketcher(&view)?, core.matcher(&view)?);
     let (mut linker, mut outcome) = (Linker::new(sketcher.clone(), core.memory / 4), Outcome::default());
-    for row in chunk.rows() {
+    let mut rows = DigestedRows::of(chunk);
+    while let Some(row) = rows.next() {
         fail::fail_point!("before-check");
         let checked = match job.deadline.filter(|&deadline| Instant::now() >= deadline) {
             Some(_) => Err("the check timed out".to_owned()),
-            None => prepare(&sketcher, &view, &matcher, job, chunk, row)
+            None => prepare(&sketcher, &view, &matcher, job, chunk, (row, &mut rows))
                 .and_then(|prepared: Prepared| {
                     let arrivals = &mut Arrivals::new(&view);
                     Admission { view: &mut view, linker: &mut linker, arrivals, matcher: &matcher }.admit(
@@ -136,9 +138,11 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
         view.discard();
         linker.forget_changes();
         if let Err(reason) = checked {
-            let received = Received::parse(row.1, &job.options, || chunk.place(row.0));
-            let (id, key) = received
-                .map_or_else(|_| (chunk.place(row.0), String::new()), |record| (record.id, record.key.to_string()));
+            let received = Received::parse(row.line, &job.options, || chunk.place(row.number));
+            let (id, key) = received.map_or_else(
+                |_| (chunk.place(row.number), String::new()),
+                |record| (record.id, record.key.to_string()),
+            );
             outcome.tally.count(None, Contamination::Unknown);
             outcome.replies.extend(job.verdicts.then(|| {
                 Reply::Verdict(Verdict {

@@ -8,6 +8,7 @@ mod background;
 mod compare;
 mod core;
 mod deletion;
+mod digests;
 mod documents;
 mod explain;
 mod freeze;
@@ -52,6 +53,9 @@ use crate::policy::Policy;
 use crate::snapshot::{self, Membership};
 use crate::store::{Access, DirectoryLock, Store, View};
 
+/// More input than this keeps no worker busier, and leaves the cache while it waits.
+const QUEUED_A_WORKER: usize = 8 << 20;
+
 /// How to run an engine. Only the policy affects results.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -62,12 +66,14 @@ pub struct Config {
     pub threads: usize,
     /// The bytes to leave free on the disk. By default a tenth of it, up to 1 GiB.
     pub min_free_disk: Option<u64>,
+    /// The store is thrown away when it is closed, so nothing is logged or synced.
+    pub is_temporary: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { policy: None, memory: 1 << 30, threads, min_free_disk: None }
+        Self { policy: None, memory: 1 << 30, threads, min_free_disk: None, is_temporary: false }
     }
 }
 
@@ -87,7 +93,8 @@ impl Engine {
     /// Opens the store in `directory`, or returns nothing while another process holds it.
     pub fn try_open(directory: &Path, access: Access, config: &Config) -> Result<Option<Self>> {
         let Some(lock) = DirectoryLock::try_acquire(directory, access)? else { return Ok(None) };
-        let engine = Self::start(Core::new(Store::open(lock, config.memory)?, directory, config)?, config)?;
+        let open = if config.is_temporary { Store::temporary } else { Store::open };
+        let engine = Self::start(Core::new(open(lock, config.memory)?, directory, config)?, config)?;
         if access != Access::Read {
             engine
                 .crew
@@ -102,7 +109,11 @@ impl Engine {
     fn start(core: Core, config: &Config) -> Result<Self> {
         // Declared first, so that an early return drops the handles before it joins their threads.
         let (mut threads, core) = (Threads::default(), Arc::new(core));
-        let pool = Pool::start(config.threads, config.memory / 32, &mut threads)?;
+        let pool = Pool::start(
+            config.threads,
+            (config.memory / 32).min(config.threads.max(1) * QUEUED_A_WORKER),
+            &mut threads,
+        )?;
         let crew = Crew { writer: Writer::start(&core, &mut threads)?, pool, core };
         let scanner = Background::start("scanner", &crew, Crew::scan_all, &mut threads)?;
         let do_chores = |crew: &Crew| crew.collect_garbage().and_then(|_| crew.run_trials());
@@ -116,15 +127,23 @@ impl Engine {
     }
 
     /// The memory budget in bytes.
-    pub fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         self.crew.core.memory
+    }
+
+    /// A folder on the store's disk for files that need not survive a restart.
+    pub(crate) fn scratch(&self) -> &Path {
+        self.crew.core.store.scratch()
     }
 
     /// Loads the evaluation sets now, and the buckets' filter in the background, so that requests need not.
     /// Fails if no request could be served.
-    pub fn warm_up(&self) -> Result<()> {
+    pub(crate) fn warm_up(&self) -> Result<()> {
         let (view, core) = (self.view()?, self.crew.core.clone());
-        self.crew.pool.run(move || core.store.prepare_filter(&|| core.require_running()));
+        self.crew.pool.run(move || {
+            core.store.prepare_filter(&|| core.require_running());
+            Ok(())
+        });
         self.crew.core.sketcher(&view).and(self.crew.core.matcher(&view)).map(drop)
     }
 

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Core;
+use super::digests::{DigestedRows, Row};
 use super::documents::{Job, Mode};
 use super::verdict::Rejection;
 use crate::error::Result;
@@ -40,7 +41,12 @@ pub struct NewDocument {
 pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<Vec<Prepared>> {
     let view = core.store.view()?;
     let (sketcher, matcher) = (core.sketcher(&view)?, core.matcher(&view)?);
-    chunk.rows().map(|row| prepare(&sketcher, &view, &matcher, job, chunk, row)).collect()
+    let mut rows = DigestedRows::of(chunk);
+    let mut prepared = Vec::with_capacity(rows.size_hint().0);
+    while let Some(row) = rows.next() {
+        prepared.push(prepare(&sketcher, &view, &matcher, job, chunk, (row, &mut rows))?);
+    }
+    Ok(prepared)
 }
 
 pub fn prepare(
@@ -49,17 +55,17 @@ pub fn prepare(
     matcher: &Matcher,
     job: &Job,
     chunk: &Chunk,
-    (row, line): (u64, &[u8]),
+    (Row { number: row, line, digest }, later_rows): (Row, &mut DigestedRows),
 ) -> Result<Prepared> {
     let rejected = |reason: Refusal| {
         let record = job.keep_rejected.then(|| String::from_utf8_lossy(line).into());
         Ok(Prepared::Rejected(Rejection { input: chunk.input.clone(), row, reason, record }))
     };
-    let received =
-        match chunk.refusal.clone().map_or_else(|| Received::parse(line, &job.options, || chunk.place(row)), Err) {
-            Ok(received) => received,
-            Err(reason) => return rejected(reason),
-        };
+    let parse = || Received::parse_digested((line, digest), &job.options, || chunk.place(row));
+    let received = match chunk.refusal.clone().map_or_else(parse, Err) {
+        Ok(received) => received,
+        Err(reason) => return rejected(reason),
+    };
     if let Some(doc) = view.stored(&received.key)? {
         return Ok(Prepared::Stored(doc));
     }
@@ -71,6 +77,7 @@ pub fn prepare(
             Err(reason) => return rejected(reason),
         };
     let analysed = Analysed::new(&text, if matcher.is_empty() { "" } else { &other_strings });
+    analysed.hash_with(|normal| later_rows.hash_alongside(normal));
     let fingerprint = Fingerprint::new(view, sketcher, document.treatment, &text, &analysed)?;
     let is_kept = job.mode == Mode::Ingest;
     let needs_storing = is_kept && !fingerprint.holder.map_or(Ok(false), |holder| view.holds_intact(holder))?;

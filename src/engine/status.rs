@@ -120,7 +120,7 @@ impl Engine {
         })
     }
 
-    pub fn vitals(&self) -> Result<Vitals> {
+    pub(crate) fn vitals(&self) -> Result<Vitals> {
         let core = &self.crew.core;
         let (disk, store_bytes) = (core.disk()?, core.store.bytes(&self.view()?)?);
         let (counts, now) = (core.meter.counts.lock(), core.meter.start.elapsed().as_secs());
@@ -141,7 +141,7 @@ impl Engine {
     }
 
     /// Returns once the writer has worked through its queue, and fails if it takes no more changes.
-    pub fn probe_writer(&self) -> Result<()> {
+    pub(crate) fn probe_writer(&self) -> Result<()> {
         self.crew.writer.change(|_| Ok(()))
     }
 }

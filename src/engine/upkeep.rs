@@ -49,7 +49,7 @@ fn holdings(view: &View) -> Result<Holdings> {
 }
 
 impl Engine {
-    pub fn checkpoint(&self) -> Result<Checkpoint> {
+    pub(crate) fn checkpoint(&self) -> Result<Checkpoint> {
         let core = self.crew.core.clone();
         let folder = tempfile::tempdir_in(core.store.scratch()).at(core.store.scratch().display())?;
         self.crew.writer.change(move |view| {
@@ -79,7 +79,9 @@ impl Engine {
     /// another process holds it.
     pub fn try_repair(directory: &Path, config: &Config) -> Result<Option<Diagnosis>> {
         let Some(lock) = DirectoryLock::try_acquire(directory, Access::Write)? else { return Ok(None) };
-        let engine = Self::start(Core::new(Store::open_for_repair(lock, config.memory)?, directory, config)?, config)?;
+        // A commit that is lost may have revoked a token or added a set.
+        let store = Store::open_for_repair(lock, config.memory, gate::void_grants)?;
+        let engine = Self::start(Core::new(store, directory, config)?, config)?;
         engine.each_document(|view, doc, row| {
             view.put::<tables::Keys>(&row.document.key, &doc);
             Ok(())

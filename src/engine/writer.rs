@@ -9,6 +9,7 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, Sender, bounded};
 
 use super::admit::{Admission, Arrivals};
+use super::background::start_merger;
 use super::documents::{Job, Mode};
 use super::pool::{Promise, QUEUE, Reservation, promise};
 use super::prepare::Prepared;
@@ -56,7 +57,8 @@ impl Writer {
     pub fn start(core: &Arc<Core>, threads: &mut Threads) -> Result<Self> {
         let ((tasks, queue), core, failure) = (bounded(QUEUE), core.clone(), Arc::<OnceLock<_>>::default());
         let writer = Self { tasks, failure: failure.clone() };
-        threads.spawn("writer", move || State { core: &core, linker: None, failure: &failure }.run(&queue))?;
+        let merger = start_merger(core.clone(), threads)?;
+        threads.spawn("writer", move || State { core: &core, linker: None, failure: &failure }.run(&queue, &merger))?;
         Ok(writer)
     }
 
@@ -103,7 +105,7 @@ impl Writer {
 }
 
 impl<'a> State<'a> {
-    fn run(&mut self, queue: &Receiver<Task>) {
+    fn run(&mut self, queue: &Receiver<Task>, merger: &Sender<()>) {
         let mut next = None;
         while let Some(task) = next.take().or_else(|| queue.recv().ok()) {
             // Those who are queued must get an answer even after a panic.
@@ -112,7 +114,10 @@ impl<'a> State<'a> {
                     Task::Change(change) => change(self),
                     Task::Ingest(first) => next = self.ingest_group(first, queue),
                 }
-                if self.failure.get().is_none() { self.core.store.spill_buckets_if_full() } else { Ok(()) }
+                if self.failure.get().is_none() && self.core.store.spill_buckets_if_full()? {
+                    let _ = merger.try_send(());
+                }
+                Ok(())
             }));
             let _ = self.guard(|_| done.unwrap_or(Err(Error::Crashed)));
         }

@@ -203,7 +203,7 @@ pub fn own_tokens(part: &PartPrint) -> impl Iterator<Item = bool> {
 
 fn exact(texts: &[&str]) -> ([u8; 16], u32) {
     let normal = normalise(&texts.join("\n"));
-    (prefix(&Sha256::digest(&normal)), normal.len() as u32)
+    (prefix(&Sha256::digest(&*normal)), normal.len() as u32)
 }
 
 impl Piece {
@@ -224,7 +224,7 @@ impl Piece {
         }
         let anchor = |size| tokens.checked_sub(size).and_then(|offset| Some((sequence.run(offset, size)?, offset)));
         let last_anchor = anchor(GRAM).or_else(|| anchor(SHORT_ANCHOR));
-        Self { hash: sequence.run(0, tokens).unwrap_or_default(), tokens, grams, last_anchor }
+        Self { hash: sequence.run(0, tokens).unwrap_or_default(), tokens, grams: grams.to_vec(), last_anchor }
     }
 }
 

@@ -120,7 +120,8 @@ async fn single(engine: Arc<Engine>, job: Job, record: Chunk) -> Result<Outcome,
 /// One thread feeds the engine as the body arrives, and another writes the replies as they are ready.
 fn stream(engine: Arc<Engine>, job: Job, framing: Framing, body: Body) -> Response {
     let (submitted, pending) = crossbeam::channel::bounded::<Result<Pending>>(1024);
-    let (job, body, (backlog, replies)) = (Arc::new(job), reader(body, Handle::current()), Backlog::new());
+    let (job, body, (backlog, replies)) =
+        (Arc::new(job), reader(body, Handle::current()), Backlog::new(engine.scratch()));
     spawn_blocking(move || {
         let _ = framing
             .chunks(INPUT, body)

@@ -162,8 +162,11 @@ impl Connections {
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         caller: Option<Caller>,
     ) -> io::Result<()> {
-        let place =
-            self.room.clone().try_acquire_owned().map_err(|_| io::Error::other("half of `ulimit -n` is in use"))?;
+        let place = self
+            .room
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| io::Error::other(format!("the limit of {} connections is reached", file_limit() / 2)))?;
         let router = self.router.clone();
         let service = hyper::service::service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
             caller.iter().for_each(|caller| _ = request.extensions_mut().insert(Local(caller.clone())));

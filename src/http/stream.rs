@@ -1,6 +1,7 @@
 //! Bridges between streamed bodies and the engine's blocking calls.
 
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -92,17 +93,12 @@ pub struct Backlog {
 struct Unread {
     file: SpooledTempFile,
     position: u64,
-}
-
-impl Default for Unread {
-    fn default() -> Self {
-        Self { file: SpooledTempFile::new(4 * PIECE), position: 0 }
-    }
+    scratch: PathBuf,
 }
 
 impl Backlog {
-    pub fn new() -> (Self, Body) {
-        let (state, (written, waiting)) = (Arc::<Mutex<Unread>>::default(), mpsc::channel(2));
+    pub fn new(scratch: &Path) -> (Self, Body) {
+        let (state, (written, waiting)) = (Arc::new(Mutex::new(Unread::new(scratch))), mpsc::channel(2));
         let pieces = stream::try_unfold((state.clone(), waiting), |(state, mut waiting)| async move {
             loop {
                 let piece = state.lock().take()?;
@@ -134,12 +130,16 @@ impl Backlog {
 }
 
 impl Unread {
+    fn new(scratch: &Path) -> Self {
+        Self { file: SpooledTempFile::new_in(4 * PIECE, scratch), position: 0, scratch: scratch.into() }
+    }
+
     fn take(&mut self) -> io::Result<Vec<u8>> {
         let mut piece = Vec::new();
         self.file.seek(SeekFrom::Start(self.position))?;
         self.position += Read::by_ref(&mut self.file).take(PIECE as u64).read_to_end(&mut piece)? as u64;
         if piece.len() < PIECE {
-            *self = Self::default();
+            *self = Self::new(&self.scratch);
         }
         Ok(piece)
     }

@@ -37,7 +37,10 @@ impl Fingerprint {
         let is_needed = |treatment: &Treatment| group.is_none() || treatment.profile != Profile::Text;
         let also = (treatment.profile != Profile::Text).then_some(Treatment::TEXT);
         let sketch = |treatment: Treatment| {
-            Some((treatment.profile, sketcher.sketch(treatment.profile, sketcher.shingles(treatment, text, analysed))?))
+            Some((
+                treatment.profile,
+                sketcher.sketch(treatment.profile, &sketcher.shingles(treatment, text, analysed))?,
+            ))
         };
         let (is_empty, tokens) = (analysed.text().is_empty(), analysed.text_tokens() as u32);
         Ok(Self {

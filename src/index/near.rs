@@ -5,11 +5,12 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
+use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::ids::DocId;
 use crate::policy::Sketcher;
 use crate::profile::{Profile, Treatment};
-use crate::sketch::{Outline, ShingleSet, Sketch};
+use crate::sketch::{Outline, ShingleSet, Sketch, distinct};
 use crate::store::{Edge, View, tables};
 
 /// Boilerplate fills buckets, and comparing with all of a full one would take quadratic time.
@@ -121,7 +122,7 @@ impl Candidates {
     pub fn verify(&mut self, view: &View, candidate: DocId, profile: Profile, sketch: &Sketch) -> Result<Option<Edge>> {
         let set = self.sets.get((candidate, profile), || {
             let set =
-                ShingleSet::new(shingles_of(view, &self.sketcher, candidate, Treatment { profile, syntax: None })?);
+                ShingleSet::new(&shingles_of(view, &self.sketcher, candidate, Treatment { profile, syntax: None })?);
             let bytes = set.bytes();
             Ok((set, bytes))
         })?;
@@ -131,7 +132,7 @@ impl Candidates {
 }
 
 /// A stored document's shingles in order, under the profile of `like`. It keeps its own syntax if it has one.
-pub fn shingles_of(view: &View, sketcher: &Sketcher, doc: DocId, like: Treatment) -> Result<Vec<u64>> {
+pub fn shingles_of(view: &View, sketcher: &Sketcher, doc: DocId, like: Treatment) -> Result<Buffer<u64>> {
     let row = view.document(doc)?;
     let own = row.document.treatment;
     Ok(sketcher.shingles_of(if own.profile == like.profile { own } else { like }, &view.text(&row)?))
@@ -143,11 +144,10 @@ pub fn similarity(view: &View, sketcher: &Sketcher, doc: DocId, others: &[DocId]
         return Ok(Vec::new());
     }
     let (treatment, canonical) = (view.document(doc)?.document.treatment, view.placement(doc)?.content.canonical);
-    let mut own = shingles_of(view, sketcher, doc, treatment)?;
-    ShingleSet::deduplicate(&mut own);
+    let own = distinct(&shingles_of(view, sketcher, doc, treatment)?);
     let with = |&other: &DocId| match view.placement(other)?.content.canonical == canonical {
         true => Ok(1.0),
-        false => Ok(ShingleSet::new(shingles_of(view, sketcher, other, treatment)?).jaccard(&own)),
+        false => Ok(ShingleSet::new(&shingles_of(view, sketcher, other, treatment)?).jaccard(&own)),
     };
     others.iter().map(with).collect()
 }
@@ -157,7 +157,7 @@ pub fn neighbours(view: &View, sketcher: &Sketcher, doc: DocId) -> Result<Vec<Do
     const MOST: usize = 3;
     let row = view.document(doc)?;
     let (treatment, own) = (row.document.treatment, view.placement(doc)?.group);
-    let Some(sketch) = sketcher.sketch(treatment.profile, sketcher.shingles_of(treatment, &view.text(&row)?)) else {
+    let Some(sketch) = sketcher.sketch(treatment.profile, &sketcher.shingles_of(treatment, &view.text(&row)?)) else {
         return Ok(Vec::new());
     };
     let mut sharing = view.buckets(&sketch.bands)?.concat();

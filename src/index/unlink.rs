@@ -50,7 +50,7 @@ impl Linker {
         let Some(shingles) = unless_damaged(shingles_of(view, &self.sketcher, doc, treatment))? else {
             return Ok(true);
         };
-        let bands = self.sketcher.sketch(treatment.profile, shingles).map(|sketch| sketch.bands).unwrap_or_default();
+        let bands = self.sketcher.sketch(treatment.profile, &shingles).map(|sketch| sketch.bands).unwrap_or_default();
         Ok(view.buckets(&bands)?.iter().any(|bucket| bucket.len() >= BUCKET_CAP && bucket.contains(&doc)))
     }
 

@@ -37,7 +37,7 @@ impl Chunk {
         let ends = memchr::memchr_iter(b'\n', &self.lines).filter(|_| self.refusal.is_none()).chain([self.lines.len()]);
         let lines = ends.map(move |end| self.lines[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
         // Files that were joined with `cat` have a byte order mark in the middle.
-        let lines = lines.map(|line| line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line));
+        let lines = lines.map(|line| line.strip_prefix("\u{feff}".as_bytes()).map_or(line, <[u8]>::trim_ascii));
         (self.first_row..).zip(lines).filter(|(_, line)| !line.is_empty() || self.refusal.is_some())
     }
 

@@ -15,6 +15,8 @@ pub struct Lines<R> {
     /// The start of a line, and then room to read into.
     buffer: BytesMut,
     held: usize,
+    /// How much room was last made. It starts small, since most streams are a few records.
+    room: usize,
     /// Whether the line under way is past the limit, and has been refused.
     skipping: bool,
     ended: bool,
@@ -22,7 +24,16 @@ pub struct Lines<R> {
 
 impl<R: Read> Lines<R> {
     pub fn new(input: &str, reader: R) -> Self {
-        Self { reader, input: input.into(), row: 1, buffer: BytesMut::new(), held: 0, skipping: false, ended: false }
+        Self {
+            reader,
+            input: input.into(),
+            row: 1,
+            buffer: BytesMut::new(),
+            held: 0,
+            room: 8 << 10,
+            skipping: false,
+            ended: false,
+        }
     }
 
     /// The row that is being read.
@@ -43,8 +54,9 @@ impl<R: Read> Iterator for Lines<R> {
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.ended {
-            if self.buffer.len() - self.held < CHUNK_BYTES / 8 {
-                self.buffer.resize(self.held + CHUNK_BYTES, 0);
+            if self.buffer.len() - self.held < self.room / 8 {
+                self.room = CHUNK_BYTES.min(4 * self.room);
+                self.buffer.resize(self.held + self.room, 0);
             }
             let mut fresh = self.held;
             match self.reader.read(&mut self.buffer[fresh..]) {

@@ -24,7 +24,9 @@ pub fn read(mut archive: impl BufRead, encoding: Option<&'static Encoding>, outp
         let length =
             header(warc, "content-length").parse().map_err(|_| invalid("a WARC record has no Content-Length"))?;
         let mut block = archive.by_ref().take(length);
-        let wanted = matches!(&*header(warc, "warc-type"), "response" | "resource" | "conversion");
+        // wget files its own log and command line, passwords and all, as resources under `metadata:`.
+        let wanted = matches!(&*header(warc, "warc-type"), "response" | "resource" | "conversion")
+            && !target(warc).starts_with("metadata:");
         let page = if wanted { read_page(warc, &mut block, encoding)? } else { Ok(None) };
         io::copy(&mut block, &mut io::sink())?;
         if block.limit() > 0 {
@@ -33,7 +35,7 @@ pub fn read(mut archive: impl BufRead, encoding: Option<&'static Encoding>, outp
         match page {
             Ok(Some(record)) => output.value(&record)?,
             Ok(None) => output.sink.skipped_record(),
-            Err(refusal) => output.refuse(refusal, header(warc, "warc-target-uri").into())?,
+            Err(refusal) => output.refuse(refusal, target(warc).into())?,
         }
     }
     Ok(())
@@ -51,7 +53,14 @@ fn read_head(archive: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     if !head.starts_with(b"WARC/") {
         return Err(invalid("a WARC record does not begin where the Content-Length before it says"));
     }
-    read_fields(archive).map(Some)
+    // A field may be folded over several lines, which httparse refuses.
+    let mut fields = read_fields(archive)?;
+    for at in 2..fields.len() {
+        if let [b'\r', b'\n', b' ' | b'\t'] = fields[at - 2..=at] {
+            fields[at - 2..at].fill(b' ');
+        }
+    }
+    Ok(Some(fields))
 }
 
 /// Lines up to and including the first blank one.
@@ -64,6 +73,10 @@ fn read_fields(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
 fn header(headers: &[Header], name: &str) -> String {
     let found = headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
     found.map(|header| String::from_utf8_lossy(header.value.trim_ascii()).into()).unwrap_or_default()
+}
+
+fn target(warc: &[Header]) -> String {
+    header(warc, "warc-target-uri").trim_start_matches('<').trim_end_matches('>').into()
 }
 
 fn read_page(
@@ -87,16 +100,22 @@ fn read_page(
     if !(is_html || is_text) || response.code.is_some_and(|code| !(200..300).contains(&code)) {
         return Ok(Ok(None));
     }
+    if response.code == Some(206) || !header(warc, "warc-segment-number").is_empty() {
+        return Ok(Err("it is one piece of a page (HTTP 206, or a WARC segment), and pieces are not joined".into()));
+    }
     Ok(read_record(block)?.and_then(|body| {
         let body = decode_body(body, headers)?;
         let declared = charset_in(&content_type).or_else(|| is_html.then(|| page_charset(&body))?);
-        let url = header(warc, "warc-target-uri").trim_start_matches('<').trim_end_matches('>').to_owned();
+        let url = target(warc);
         let mut record = json!({"id": url, "url": url, "timestamp": header(warc, "warc-date")});
         record[if is_html { "html" } else { "text" }] = to_text(&body, declared.or(encoding))?.into();
         if let Some(language) =
             header(warc, "warc-identified-content-language").split(',').next().filter(|code| !code.is_empty())
         {
             record["language"] = language.into();
+        }
+        if let Some(cause) = Some(header(warc, "warc-truncated")).filter(|cause| !cause.is_empty()) {
+            record["truncated"] = cause.into();
         }
         Ok(Some(record))
     }))
@@ -122,6 +141,8 @@ fn decode_body(mut body: Vec<u8>, headers: &[Header]) -> Result<Vec<u8>, Refusal
 
 /// Nothing if the body is not chunked after all. One that the crawler cut off gives what there is.
 fn join_chunks(mut chunked: &[u8]) -> Option<Vec<u8>> {
+    // httparse would take a page's leading blank line for the last chunk.
+    chunked.first().filter(|first| first.is_ascii_hexdigit())?;
     let mut body = Vec::with_capacity(chunked.len());
     while let Status::Complete((start, length @ 1..)) = httparse::parse_chunk_size(chunked).ok()? {
         let (chunk, rest) = chunked[start..].split_at((chunked.len() - start).min(length as usize));
@@ -170,6 +191,24 @@ mod tests {
             prop_assert_eq!(records(|output| read(&archive[..], None, output)), [Ok(page)]);
             let found = records(|output| read(&archive[..archive.len() - cut], None, output));
             prop_assert!(matches!(&found[..], [Err(cause)] if cause.contains("cut short")), "{:?}", found);
+        }
+    }
+
+    #[test]
+    fn only_whole_pages_are_read_and_none_is_emptied() {
+        let page = |status: &str, edit: (&str, &str)| {
+            let block =
+                format!("HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nTransfer-Encoding: chunked\r\n\r\n\r\nwords");
+            let archive = String::from_utf8(record("response", block.as_bytes())).unwrap().replacen(edit.0, edit.1, 1);
+            records(|output| read(archive.as_bytes(), None, output)).pop()
+        };
+        let folded = page("200 OK", ("WARC-Date:", "WARC-Truncated:\r\n length\r\nWARC-Date:")).unwrap().unwrap();
+        assert_eq!((&folded["text"], &folded["truncated"]), (&json!("\r\nwords"), &json!("length")));
+        assert_eq!(page("200 OK", ("http://a.test/", "metadata://gnu.org/software/wget/warc/wget.log")), None);
+        for piece in
+            [page("206 Partial", ("", "")), page("200 OK", ("WARC-Date:", "WARC-Segment-Number: 1\r\nWARC-Date:"))]
+        {
+            assert!(piece.unwrap().unwrap_err().contains("one piece"));
         }
     }
 

@@ -3,6 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::{Fingerprint, Policy, ProfileSettings};
+use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::ids::labelled;
 use crate::profile::{Profile, Syntax, Treatment};
@@ -39,15 +40,15 @@ impl Sketcher {
     }
 
     /// The shingles of `text` in order, repeats included. `analysed` is its analysis.
-    pub fn shingles(&self, treatment: Treatment, text: &str, analysed: &Analysed) -> Vec<u64> {
+    pub fn shingles(&self, treatment: Treatment, text: &str, analysed: &Analysed) -> Buffer<u64> {
         treatment.shingles(text, analysed, self.shingle_size(treatment.profile))
     }
 
-    pub fn shingles_of(&self, treatment: Treatment, text: &str) -> Vec<u64> {
+    pub fn shingles_of(&self, treatment: Treatment, text: &str) -> Buffer<u64> {
         self.shingles(treatment, text, &Analysed::of_text(text))
     }
 
-    pub fn sketch(&self, profile: Profile, shingles: Vec<u64>) -> Option<Sketch> {
+    pub fn sketch(&self, profile: Profile, shingles: &[u64]) -> Option<Sketch> {
         Sketch::new(shingles, &self.profiles[profile as usize].1)
     }
 
@@ -56,7 +57,7 @@ impl Sketcher {
         let (probe, mut digest) = (PROBES.join("\n"), Sha256::new());
         for profile in Profile::ALL {
             let shingles = self.shingles_of(Treatment { profile, syntax: Some(Syntax::C) }, &probe);
-            let bands = self.sketch(profile, shingles.clone()).map(|sketch| sketch.bands).unwrap_or_default();
+            let bands = self.sketch(profile, &shingles).map(|sketch| sketch.bands).unwrap_or_default();
             shingles.iter().chain(&bands).for_each(|hash| digest.update(hash.to_le_bytes()));
         }
         labelled(digest)

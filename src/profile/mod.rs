@@ -15,6 +15,7 @@ use utoipa::ToSchema;
 
 pub use syntax::Syntax;
 
+use crate::buffer::Buffer;
 use crate::sketch::Passage;
 use crate::text::Analysed;
 
@@ -82,7 +83,7 @@ impl Treatment {
     pub const TEXT: Self = Self { profile: Profile::Text, syntax: None };
 
     /// The document's shingles of `n` units, in order. `analysed` is the analysis of `text`.
-    pub fn shingles(self, text: &str, analysed: &Analysed, n: usize) -> Vec<u64> {
+    pub fn shingles(self, text: &str, analysed: &Analysed, n: usize) -> Buffer<u64> {
         let units = match self.profile {
             Profile::Text | Profile::Dialogue => {
                 return analysed.tokens.sequence.grams(n, analysed.text_tokens());

@@ -112,6 +112,15 @@ pub struct Received<'a> {
 impl<'a> Received<'a> {
     /// `place` gives the id of a record that has none.
     pub fn parse(line: &'a [u8], options: &RecordOptions, place: impl FnOnce() -> String) -> Result<Self, Refusal> {
+        Self::parse_digested((line, Sha256::digest(line.trim_ascii()).into()), options, place)
+    }
+
+    /// The same for a trimmed line and its SHA-256.
+    pub fn parse_digested(
+        (line, raw_digest): (&'a [u8], [u8; 32]),
+        options: &RecordOptions,
+        place: impl FnOnce() -> String,
+    ) -> Result<Self, Refusal> {
         let (json, fields) = parse_line(line)?;
         let id = match &options.id_field {
             Some(name) => fields.require(name)?.label(),
@@ -120,7 +129,6 @@ impl<'a> Received<'a> {
         let id = id.unwrap_or_else(place);
         let declared = || Metadata::of(&fields).label(&["source", "pile_set_name"]);
         let source = options.source.clone().or_else(declared).unwrap_or_default();
-        let raw_digest = Sha256::digest(json).into();
         Ok(Self { key: DocKey::new(&source, &id, &raw_digest), json, fields, id, source, raw_digest })
     }
 

@@ -9,7 +9,7 @@ mod set;
 
 pub use bands::Banding;
 pub use outline::Outline;
-pub use set::{Passage, ShingleSet};
+pub use set::{Passage, ShingleSet, distinct};
 
 /// All that the index needs to link one document under one profile.
 pub struct Sketch {
@@ -22,8 +22,8 @@ pub struct Sketch {
 
 impl Sketch {
     /// Returns nothing for a text too short to have a shingle.
-    pub fn new(mut shingles: Vec<u64>, banding: &Banding) -> Option<Self> {
-        ShingleSet::deduplicate(&mut shingles);
+    pub fn new(shingles: &[u64], banding: &Banding) -> Option<Self> {
+        let shingles = distinct(shingles);
         (!shingles.is_empty()).then(|| Self {
             outline: Outline::of(&shingles),
             bands: banding.keys(&shingles),

@@ -71,7 +71,7 @@ mod tests {
         fn the_ceiling_is_never_below_the_truth(all in prop::collection::hash_set(1..u64::MAX, 120..700), left in 0..60usize, right in 0..60usize) {
             let all: Vec<u64> = all.into_iter().collect();
             let (a, b) = (&all[left..], &all[..all.len() - right]);
-            prop_assert!(Outline::of(a).ceiling(&Outline::of(b)) >= ShingleSet::new(a.to_vec()).jaccard(b));
+            prop_assert!(Outline::of(a).ceiling(&Outline::of(b)) >= ShingleSet::new(a).jaccard(b));
         }
     }
 

@@ -1,5 +1,7 @@
 //! Exact set operations on shingles.
 
+use crate::buffer::Buffer;
+
 /// An open-addressing set of shingle hashes, which are already well mixed and never zero.
 pub struct ShingleSet {
     slots: Vec<u64>,
@@ -7,51 +9,53 @@ pub struct ShingleSet {
     len: usize,
 }
 
-impl ShingleSet {
-    pub fn new(mut shingles: Vec<u64>) -> Self {
-        Self::sift(&mut shingles)
+/// The shingles without their repeats.
+pub fn distinct(shingles: &[u64]) -> Vec<u64> {
+    let mut distinct = Vec::with_capacity(shingles.len());
+    if shingles.len() >= usize::from(u16::MAX) {
+        let mut set = ShingleSet::with_room(shingles.len());
+        distinct.extend(shingles.iter().filter(|&&shingle| set.insert(shingle)));
+        return distinct;
     }
-
-    /// Removes the repeats from `shingles`.
-    pub fn deduplicate(shingles: &mut Vec<u64>) {
-        if shingles.len() >= usize::from(u16::MAX) {
-            return drop(Self::sift(shingles));
-        }
-        // Places in `shingles` take a quarter of the room, so the table can be so sparse that probes seldom collide.
-        let size = (8 * shingles.len()).next_power_of_two().max(16);
-        let (mut places, shift, mut len) = (vec![0u16; size], 64 - size.trailing_zeros(), 0);
-        'next: for index in 0..shingles.len() {
-            let shingle = shingles[index];
-            let mut slot = (shingle >> shift) as usize;
-            while let Some(place) = places[slot].checked_sub(1) {
-                if shingles[usize::from(place)] == shingle {
-                    continue 'next;
-                }
-                slot = (slot + 1) & (size - 1);
+    // Places in `shingles` take a quarter of the room, so the table can be so sparse that probes seldom collide.
+    let size = (8 * shingles.len()).next_power_of_two().max(16);
+    let (mut places, shift) = (Buffer::<u16>::zeroed(size), 64 - size.trailing_zeros());
+    let places = &mut places[..size];
+    'next: for (&shingle, own_place) in shingles.iter().zip(1..) {
+        let mut slot = (shingle >> shift) as usize;
+        while let Some(place) = places[slot].checked_sub(1) {
+            if shingles[usize::from(place)] == shingle {
+                continue 'next;
             }
-            shingles[len] = shingle;
-            len += 1;
-            places[slot] = len as u16;
+            slot = (slot + 1) & (size - 1);
         }
-        shingles.truncate(len);
+        places[slot] = own_place;
+        distinct.push(shingle);
+    }
+    distinct
+}
+
+impl ShingleSet {
+    pub fn new(shingles: &[u64]) -> Self {
+        let mut set = Self::with_room(shingles.len());
+        shingles.iter().for_each(|&shingle| _ = set.insert(shingle));
+        set
     }
 
-    /// Removes the repeats from `shingles`, and returns their set.
-    fn sift(shingles: &mut Vec<u64>) -> Self {
+    fn with_room(shingles: usize) -> Self {
         // A sparse table avoids mispredicted probes, but only pays while it stays in the cache.
-        let room = if shingles.len() < 1 << 14 { 4 * shingles.len() } else { shingles.len() * 3 / 2 };
+        let room = if shingles < 1 << 14 { 4 * shingles } else { shingles * 3 / 2 };
         let size = room.next_power_of_two().max(16);
-        let mut set = Self { slots: vec![0; size], shift: 64 - size.trailing_zeros(), len: 0 };
-        let mut len = 0;
-        for index in 0..shingles.len() {
-            let shingle = shingles[index];
-            let slot = set.slot(shingle);
-            shingles[len] = shingle;
-            len += usize::from(std::mem::replace(&mut set.slots[slot], shingle) == 0);
-        }
-        shingles.truncate(len);
-        set.len = len;
-        set
+        Self { slots: vec![0; size], shift: 64 - size.trailing_zeros(), len: 0 }
+    }
+
+    /// Whether it is new.
+    #[inline(always)]
+    fn insert(&mut self, shingle: u64) -> bool {
+        let slot = self.slot(shingle);
+        let is_new = std::mem::replace(&mut self.slots[slot], shingle) == 0;
+        self.len += usize::from(is_new);
+        is_new
     }
 
     /// Where `shingle` is, or would go.
@@ -122,14 +126,14 @@ mod tests {
             let spread = |value: &u64| value.wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let plain: BTreeSet<u64> = a.iter().copied().collect();
             let expected = plain.intersection(&b).count() as f64 / plain.union(&b).count() as f64;
-            let set = ShingleSet::new(a.iter().map(spread).collect());
+            let set = ShingleSet::new(&a.iter().map(spread).collect::<Vec<_>>());
             prop_assert_eq!(set.jaccard(&b.iter().map(spread).collect::<Vec<_>>()), expected);
         }
     }
 
     #[test]
     fn a_passage_survives_chance_matches_and_counts_at_the_ends_only_when_asked() {
-        let (set, ordered) = (ShingleSet::new(vec![1]), [7, 7, 7, 7, 1, 1, 8, 8, 1, 8, 8, 1, 1, 9, 9, 9, 9, 9, 9]);
+        let (set, ordered) = (ShingleSet::new(&[1]), [7, 7, 7, 7, 1, 1, 8, 8, 1, 8, 8, 1, 1, 9, 9, 9, 9, 9, 9]);
         let longest = |anchor, with_ends| {
             (1..20).filter(|&length| set.lacks(Passage { length, anchor, with_ends }, &ordered)).max()
         };

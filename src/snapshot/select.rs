@@ -4,11 +4,12 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::Context;
+use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::ids::{DocId, DocKey};
 use crate::index::{BUCKET_CAP, shingles_of};
 use crate::profile::{Profile, Treatment};
-use crate::sketch::{Outline, ShingleSet, Sketch};
+use crate::sketch::{Outline, ShingleSet, Sketch, distinct};
 
 /// Exact comparisons for one document. Past these bounds it is kept, since that loses nothing.
 const MOST_COMPARISONS: usize = 4;
@@ -51,7 +52,7 @@ struct Shelf {
 
 /// The shingles of the document that is being judged.
 struct Judged {
-    ordered: Vec<u64>,
+    ordered: Buffer<u64>,
     distinct: Vec<u64>,
 }
 
@@ -86,9 +87,9 @@ impl<'a> Selection<'a> {
         let mut likeliest: Vec<u32> = (0..self.keepers.len().min(MOST_COMPARISONS) as u32).collect();
         if self.keepers.len() > MOST_COMPARISONS {
             let ordered = read()?;
-            let Some(sketch) = sketcher.sketch(profile, ordered.clone()) else { return Ok(None) };
+            let Some(sketch) = sketcher.sketch(profile, &ordered) else { return Ok(None) };
             for &(keeper, _) in self.keepers.iter().take(MOST_KEEPERS).skip(shelf.outlines.len()) {
-                shelf.add(sketcher.sketch(profile, shingles_of(view, sketcher, keeper, treatment)?));
+                shelf.add(sketcher.sketch(profile, &shingles_of(view, sketcher, keeper, treatment)?));
             }
             likeliest = shelf.likeliest(&sketch, threshold);
             (judged, own_sketch) = (Some(Judged { ordered, distinct: sketch.shingles.clone() }), Some(sketch));
@@ -101,7 +102,7 @@ impl<'a> Selection<'a> {
                 None => {
                     let own = judged.take().map_or_else(|| read().map(Judged::new), Ok)?;
                     if !shelf.sets.contains_key(&keeper) {
-                        shelf.cache(keeper, shingles_of(view, sketcher, question.1, treatment)?);
+                        shelf.cache(keeper, &shingles_of(view, sketcher, question.1, treatment)?);
                     }
                     let (set, passage) =
                         (&shelf.sets[&keeper], profile.passage(passage_tokens as usize, size, own.distinct.len()));
@@ -129,10 +130,8 @@ impl<'a> Selection<'a> {
 }
 
 impl Judged {
-    fn new(ordered: Vec<u64>) -> Self {
-        let mut distinct = ordered.clone();
-        ShingleSet::deduplicate(&mut distinct);
-        Self { ordered, distinct }
+    fn new(ordered: Buffer<u64>) -> Self {
+        Self { distinct: distinct(&ordered), ordered }
     }
 }
 
@@ -146,11 +145,11 @@ impl Shelf {
         }
         self.outlines.push(Some(outline));
         if self.cached_bytes < CACHE_BYTES / 2 {
-            self.cache(keeper, shingles);
+            self.cache(keeper, &shingles);
         }
     }
 
-    fn cache(&mut self, keeper: u32, shingles: Vec<u64>) {
+    fn cache(&mut self, keeper: u32, shingles: &[u64]) {
         if self.cached_bytes > CACHE_BYTES {
             (self.sets, self.cached_bytes) = (HashMap::new(), 0);
         }

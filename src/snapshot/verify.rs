@@ -64,7 +64,7 @@ pub fn verify(context: Context, matcher: &Matcher, name: &str, export: Option<[u
     faults.unless(is_its_own, "the policy is not the one that it was frozen under", &manifest.policy_digest);
 
     let folder = tempfile::tempdir_in(context.scratch).at(context.scratch.display())?;
-    let store = Store::open(
+    let store = Store::temporary(
         DirectoryLock::try_acquire(folder.path(), Access::Create)?.ok_or(Error::Crashed)?,
         context.memory / 4,
     )?;
@@ -109,7 +109,9 @@ impl Verifier<'_> {
             bytes += text.len() + 1024;
             if bytes > BATCH_BYTES {
                 store.commit(fresh)?;
-                store.spill_buckets_if_full()?;
+                if store.spill_buckets_if_full()? {
+                    store.merge_runs(u64::MAX, &|| Ok(()))?;
+                }
                 linker.forget_changes();
                 (fresh, bytes) = (store.view()?.for_commit(), 0);
             }

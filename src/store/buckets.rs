@@ -1,30 +1,21 @@
 //! LSH buckets: from a band's key to the documents that have that band.
 //!
 //! A memtable insert for each band would cost more than the rest of ingest. New entries go to a
-//! hash table instead, and to one log row for each commit. A full table is spilled as one sorted
-//! file, and only then is its log cleared, so a crash at any point loses nothing.
+//! hash table instead, and to one log row for each commit. A full table is spilled as a sorted run,
+//! in the write that clears its log, so a crash at any point loses nothing.
 
-use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
+use std::iter;
 
 use hashbrown::HashTable;
-use parking_lot::{Mutex, RwLock};
-use rocksdb::{Cache, IngestExternalFileOptions, IteratorMode, ReadOptions, SstFileWriter, WriteBatch};
+use parking_lot::RwLock;
+use rocksdb::WriteBatch;
 
-use super::filter::Filter;
-use super::options::{self, Family};
+use super::options::Family;
+use super::runs::{Entry, bucket_key, index_of};
+use super::tables::Table;
 use super::{Access, Store, View, tables};
 use crate::error::Result;
 use crate::ids::{DocId, IndexId};
-
-/// A bucket's key and a document, packed to spare the padding.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(C, packed(4))]
-struct Entry(u64, DocId);
-
-/// An index's number, then seven bytes of a band's hash. So one table and one log serve every index.
-fn bucket_key(index: IndexId, band: u64) -> u64 {
-    u64::from(index.0) << 56 | band >> 8
-}
 
 /// A key with random bytes at both ends, which is where the table looks.
 fn spread(key: u64) -> u64 {
@@ -36,19 +27,10 @@ fn spread(key: u64) -> u64 {
 #[derive(Default)]
 pub struct RecentBuckets {
     table: RwLock<HashTable<Entry>>,
-    /// Until the first spill, there is nothing on disk to ask for.
-    has_spilled: AtomicBool,
-    on_disk: RwLock<Option<Filter>>,
-    /// How many more keys may be asked for without a filter before building one has become the cheaper way.
-    patience: AtomicIsize,
-    /// Held by a spill, and while the filter is built.
-    sorting: Mutex<()>,
 }
 
 /// The table is spilled when it has an entry for so many bytes of the budget, of which it takes a sixteenth.
 const MEMORY_AN_ENTRY: usize = 320;
-/// Asking RocksDB for one key takes as long as reading this many in order.
-const KEYS_A_LOOKUP: usize = 50;
 
 impl RecentBuckets {
     fn add(&self, doc: DocId, bands: impl Iterator<Item = u64>) {
@@ -100,21 +82,13 @@ impl View<'_> {
         }
         drop(recent);
 
-        let asked = self.store.maybe_on_disk(&bands)?;
-        if !asked.is_empty() {
-            let keys: Vec<_> = asked.iter().map(|&at| bands[at].to_be_bytes()).collect();
-            let stored = self.store.db.batched_multi_get_cf(self.store.family(Family::Buckets), &keys, false);
-            for (at, stored) in asked.into_iter().zip(stored) {
-                let docs = stored?;
-                buckets[at].extend(
-                    docs.as_deref().unwrap_or_default().as_chunks().0.iter().map(|&doc| DocId(u32::from_be_bytes(doc))),
-                );
-            }
+        for at in self.store.maybe_on_disk(&bands) {
+            self.store.read_bucket(bands[at], &mut buckets[at])?;
         }
         for bucket in buckets.iter_mut().filter(|bucket| !bucket.is_empty()) {
             bucket.retain(|doc| doc.0 < self.head.index.documents);
             bucket.sort_unstable();
-            // A crash between a spill and the clearing of its log leaves entries twice.
+            // A spill in between shows entries twice.
             bucket.dedup();
         }
         Ok(buckets)
@@ -131,30 +105,10 @@ impl View<'_> {
 }
 
 impl Store {
-    /// The positions of the keys that may have a bucket on disk.
-    fn maybe_on_disk(&self, keys: &[u64]) -> Result<Vec<usize>> {
-        if !self.recent.has_spilled.load(Ordering::Acquire) {
-            return Ok(Vec::new());
-        }
-        if let Some(filter) = &*self.recent.on_disk.read() {
-            return Ok(filter.sift(keys));
-        }
-        if self.recent.patience.fetch_sub(keys.len() as isize, Ordering::Relaxed) < 0 {
-            self.prepare_filter(&|| Ok(()))?;
-        }
-        Ok((0..keys.len()).collect())
-    }
-
-    fn keys_on_disk(&self) -> Result<usize> {
-        Ok(self.db.property_int_value_cf(self.family(Family::Buckets), "rocksdb.estimate-num-keys")?.unwrap_or(0)
-            as usize)
-    }
-
     pub(super) fn replay_buckets(&self) -> Result<()> {
-        let first = self.db.iterator_cf(self.family(Family::Buckets), IteratorMode::Start).next().transpose()?;
-        self.recent.has_spilled.store(first.is_some(), Ordering::Release);
-        self.recent.patience.store((self.keys_on_disk()? / KEYS_A_LOOKUP) as isize, Ordering::Relaxed);
         let view = self.view()?;
+        self.open_runs(&view)?;
+        self.filter.expect(self.entries_on_disk());
         for row in view.scan::<tables::BucketLog>(&()) {
             for (doc, bands) in row?.1 {
                 self.recent.add(doc, bands.into_iter().map(u64::from_le_bytes));
@@ -163,74 +117,45 @@ impl Store {
         Ok(())
     }
 
-    /// Keeps the table within its share of memory. The writer calls this between commits.
-    pub fn spill_buckets_if_full(&self) -> Result<()> {
-        let most = self.memory / MEMORY_AN_ENTRY;
-        if self.access() == Access::Read || self.recent.table.read().len() <= most {
-            return Ok(());
-        }
-        self.prepare_filter(&|| Ok(())).and_then(|()| self.spill_buckets_over(most))
+    /// How many entries the table takes before it is spilled.
+    pub(super) fn table_entries(&self) -> usize {
+        self.memory / MEMORY_AN_ENTRY
     }
 
-    /// Builds the filter if there is none or it is outgrown, unless another thread is at it. `go_on` can end that.
-    pub fn prepare_filter(&self, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
-        let (most_bytes, Some(_sorting)) = (self.memory / 5, self.recent.sorting.try_lock()) else { return Ok(()) };
-        if self.recent.on_disk.read().as_ref().is_some_and(|filter| !filter.is_outgrown(most_bytes)) {
-            return Ok(());
+    /// Keeps the table within its share of memory, and says whether that took a new run. The writer calls this
+    /// between commits.
+    pub fn spill_buckets_if_full(&self) -> Result<bool> {
+        let is_full = self.access() != Access::Read && self.recent.table.read().len() > self.table_entries();
+        if is_full {
+            self.prepare_filter(&|| Ok(()));
+            self.spill_buckets_over(0)?;
         }
-        // The old one goes first, so that both need not be held.
-        *self.recent.on_disk.write() = None;
-        self.recent.patience.store(isize::MAX, Ordering::Relaxed);
-        let Some(mut filter) = Filter::for_keys(self.keys_on_disk()? + self.memory / MEMORY_AN_ENTRY, most_bytes)
-        else {
-            return Ok(());
-        };
-        let mut options = ReadOptions::default();
-        options.fill_cache(false);
-        options.set_readahead_size(1 << 20);
-        let mut keys = self.db.raw_iterator_cf_opt(self.family(Family::Buckets), options);
-        keys.seek_to_first();
-        while let Some(&key) = keys.key().and_then(<[u8]>::last_chunk) {
-            go_on()?;
-            filter.add(u64::from_be_bytes(key));
-            keys.next();
-        }
-        keys.status()?;
-        *self.recent.on_disk.write() = Some(filter);
-        Ok(())
+        Ok(is_full)
     }
 
     pub(super) fn spill_buckets_over(&self, most: usize) -> Result<()> {
         if self.recent.table.read().len() <= most {
             return Ok(());
         }
-        let _sorting = self.recent.sorting.lock();
+        let _sorting = self.runs.sorting.lock();
         let mut entries: Vec<Entry> = self.recent.table.read().iter().copied().collect();
         entries.sort_unstable_by_key(|entry| entry.0);
-        if let Some(filter) = &mut *self.recent.on_disk.write() {
-            entries.iter().for_each(|entry| filter.add(entry.0));
-        }
-
-        let path = self.scratch.join("buckets.sst");
-        let options = options::tuned(Family::Buckets, &Cache::new_lru_cache(0), self.memory);
-        let mut file = SstFileWriter::create(&options);
-        file.open(&path)?;
-        let mut docs = Vec::new();
-        for bucket in entries.chunk_by(|a, b| a.0 == b.0) {
-            docs.clear();
-            docs.extend(bucket.iter().flat_map(|&Entry(_, doc)| doc.0.to_be_bytes()));
-            file.merge(bucket[0].0.to_be_bytes(), &docs)?;
-        }
-        file.finish()?;
-
-        let mut ingestion = IngestExternalFileOptions::default();
-        ingestion.set_move_files(true);
-        self.db.ingest_external_file_cf_opts(self.family(Family::Buckets), &ingestion, vec![path])?;
-        fail::fail_point!("after-spill");
-        self.recent.has_spilled.store(true, Ordering::Release);
+        self.filter.add(&entries);
+        let run = |entries: &[Entry]| {
+            self.write_run((index_of(entries[0].0), entries.len() as u64), iter::once(Ok(entries)), &|| Ok(()))
+        };
+        let runs = entries.chunk_by(|a, b| index_of(a.0) == index_of(b.0)).map(run).collect::<Result<_>>()?;
+        let (mut batch, [log]) = (WriteBatch::default(), *tables::BucketLog::TAG.first_chunk().expect("it has a tag"));
+        batch.delete_range_cf(self.family(Family::BucketLog), [log], [log + 1]);
+        self.replace_runs(|_| false, runs, batch)?;
         self.recent.table.write().clear();
-        let mut batch = WriteBatch::default();
-        batch.delete_range_cf(self.family(Family::BucketLog), [0], [u8::MAX]);
-        self.write(batch)
+        Ok(())
+    }
+
+    /// Removes an index's entries from memory, the log and the runs, so that the next of its number finds none.
+    pub(super) fn drop_buckets(&self, index: IndexId) -> Result<()> {
+        self.spill_buckets_over(0)?;
+        let _sorting = self.runs.sorting.lock();
+        self.replace_runs(|run| run.index == index, Vec::new(), WriteBatch::default())
     }
 }

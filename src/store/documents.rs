@@ -195,7 +195,7 @@ impl View<'_> {
             }
         }
         if !kept.is_empty() {
-            segments.write(segment, 0, [kept.as_slice()])?;
+            segments.write(segment, 0, [kept.as_slice()], self.store.is_durable)?;
             self.put::<tables::Segments>(&segment, &SegmentRow { docs, bytes: kept.len() as u32, has_garbage: false });
         }
         self.delete::<tables::Segments>(&old);

@@ -1,7 +1,7 @@
 //! The store: the only code that knows RocksDB. `schema/store.md` gives the bytes of each table.
 //!
-//! A commit syncs its records' bytes to a segment, and then its rows as one write batch. The one thing
-//! written outside the log is a spill of buckets, whose rows stay in the log until it is safe on disk.
+//! A commit syncs its records' bytes to a segment, and then its rows as one write batch. Only runs of
+//! buckets are written outside the log, and each counts only once a logged row lists it.
 
 mod buckets;
 mod documents;
@@ -12,8 +12,11 @@ mod markers;
 mod options;
 mod packed;
 mod rows;
+mod runs;
 mod segments;
 pub mod tables;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 mod view;
 
@@ -34,8 +37,10 @@ pub use upkeep::{Disk, StoredFile};
 pub use view::View;
 
 use self::buckets::RecentBuckets;
+use self::filter::DiskFilter;
 use self::markers::LastCommit;
 use self::options::Family;
+use self::runs::Runs;
 use self::segments::Segments;
 use crate::error::{Error, IoContext, Result};
 
@@ -48,11 +53,14 @@ pub struct Store {
     db: DB,
     segments: Segments,
     recent: RecentBuckets,
+    runs: Runs,
+    filter: DiskFilter,
     /// The deleted documents, and how many they are, as the latest view saw them.
     deleted: Mutex<(u32, Arc<RoaringBitmap>)>,
     last_commit: LastCommit,
     scratch: PathBuf,
     memory: usize,
+    is_durable: bool,
     // Released last, when RocksDB has closed.
     lock: DirectoryLock,
 }
@@ -92,6 +100,17 @@ impl Store {
         store.recover().map(|()| store)
     }
 
+    /// A store that is never opened again, and so spares its log and its syncs.
+    pub fn temporary(lock: DirectoryLock, memory: usize) -> Result<Self> {
+        if lock.directory().join(FORMAT_FILE).exists() {
+            return Err(Error::Conflict(format!(
+                "{} holds a store; a temporary one must be new",
+                lock.directory().display()
+            )));
+        }
+        Ok(Self { is_durable: false, ..Self::open(lock, memory)? })
+    }
+
     fn open_unchecked(lock: DirectoryLock, memory: usize, is_strict: bool) -> Result<Self> {
         const FEWEST_FILES: usize = 128;
         let (directory, files) = (lock.directory(), file_limit());
@@ -102,6 +121,8 @@ impl Store {
         let [database, records, scratch] = [DATABASE, segments::FOLDER, SCRATCH].map(|name| directory.join(name));
         let (mut options, families) = options::for_memory(memory, files / 4);
         options.set_paranoid_checks(is_strict);
+        // Only a temporary store has rows that are in no log, and it has no use for them.
+        let options = options.get_options_from_string("avoid_flush_during_shutdown=true")?;
         let is_new = lock.access() == Access::Create && !directory.join(FORMAT_FILE).exists();
         if is_new {
             fs::create_dir_all(&records).at(records.display())?;
@@ -120,8 +141,8 @@ impl Store {
             markers::write_format(directory)?;
         }
         let (segments, last_commit) = (Segments::new(records, files / 8), LastCommit::open(directory)?);
-        let (recent, deleted) = Default::default();
-        Ok(Self { db, segments, recent, deleted, last_commit, scratch, memory, lock })
+        let (recent, runs, filter, deleted) = Default::default();
+        Ok(Self { db, segments, recent, runs, filter, deleted, last_commit, scratch, memory, is_durable: true, lock })
     }
 
     fn recover(&self) -> Result<()> {
@@ -131,9 +152,13 @@ impl Store {
             return Err(Error::Corrupt(format!("it has records, but {DATABASE}/ is empty")));
         }
         if self.access() != Access::Read {
-            self.segments.tidy(view.all::<tables::Segments>()?.into_iter().map(|(id, _)| id), view.head.tail)?;
+            self.tidy_segments(&view)?;
         }
         self.replay_buckets()
+    }
+
+    fn tidy_segments(&self, view: &View) -> Result<()> {
+        self.segments.tidy(view.all::<tables::Segments>()?.into_iter().map(|(id, _)| id), view.head.tail)
     }
 
     /// A consistent view of all that is committed now.
@@ -146,7 +171,7 @@ impl Store {
         let Some(batch) = view.take_changes() else { return Ok(()) };
         if !view.appended.is_empty() {
             let pieces = view.appended.iter().map(|(_, packed)| packed.0.as_slice());
-            self.segments.write(view.pinned.tail.segment, view.pinned.tail.bytes, pieces)?;
+            self.segments.write(view.pinned.tail.segment, view.pinned.tail.bytes, pieces, self.is_durable)?;
         }
         fail::fail_point!("before-commit");
         self.write(batch)?;
@@ -156,7 +181,8 @@ impl Store {
 
     fn write(&self, batch: WriteBatch) -> Result<()> {
         let mut options = WriteOptions::default();
-        options.set_sync(true);
+        options.set_sync(self.is_durable);
+        options.disable_wal(!self.is_durable);
         Ok(self.db.write_opt(batch, &options)?)
     }
 

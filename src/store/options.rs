@@ -2,7 +2,7 @@
 
 use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompactionStyle, DBCompressionType,
-    DBRecoveryMode, LogLevel, MergeOperands, Options,
+    DBRecoveryMode, LogLevel, Options,
 };
 
 macro_rules! families {
@@ -38,6 +38,8 @@ families! {
 }
 
 impl Family {
+    /// Those that are written in no order, and asked mostly for keys that they do not have.
+    pub const HASHED: [Self; 5] = [Self::Keys, Self::Canonical, Self::Parents, Self::Overlaps, Self::Lineage];
     /// Those that a repair rebuilds from the records.
     pub const DERIVED: [Self; 8] = [
         Self::Keys,
@@ -80,33 +82,34 @@ pub fn tuned(family: Family, cache: &Cache, memory: usize) -> Options {
     table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
     table.set_cache_index_and_filter_blocks(true);
     table.set_pin_top_level_index_and_filter(true);
-    // The filters of buckets do not all fit, and each miss reads one partition.
-    table.set_metadata_block_size(if family == Family::Buckets { 4 << 10 } else { 16 << 10 });
+    table.set_metadata_block_size(16 << 10);
     options.set_write_buffer_size(memory / 32);
     options.set_arena_block_size(256 << 10);
     options.set_compression_type(match family {
         Family::Catalog => DBCompressionType::Lz4,
         _ => DBCompressionType::None,
     });
-    // These are asked mostly for keys that they do not have.
-    if matches!(
-        family,
-        Family::Keys | Family::Canonical | Family::Buckets | Family::Parents | Family::Overlaps | Family::Lineage
-    ) {
-        table.set_bloom_filter(10.0, false);
-        table.set_partition_filters(true);
-        options.set_memtable_prefix_bloom_ratio(0.02);
-        options.set_memtable_whole_key_filtering(true);
-        options.set_compaction_style(DBCompactionStyle::Universal);
-    }
-    if family == Family::Buckets {
-        options.set_merge_operator_associative("append", append);
-        options.set_level_zero_file_num_compaction_trigger(8);
+    match family {
+        _ if Family::HASHED.contains(&family) => {
+            table.set_bloom_filter(10.0, false);
+            table.set_partition_filters(true);
+            options.set_memtable_prefix_bloom_ratio(0.02);
+            options.set_memtable_whole_key_filtering(true);
+            options.set_compaction_style(DBCompactionStyle::Universal);
+        }
+        // Their keys only rise, so RocksDB would move each small flushed file down as it is, and keep them all open.
+        // It does join files that change their compression on the way.
+        Family::Documents | Family::Placements | Family::Outlines => {
+            options.set_compression_per_level(&[DBCompressionType::None, DBCompressionType::Lz4]);
+            options.set_level_zero_file_num_compaction_trigger(6);
+        }
+        // A page is a block, and a run stays one file so that it can be dropped as one.
+        Family::Buckets => {
+            table.set_block_size(1 << 10);
+            options.set_disable_auto_compactions(true);
+        }
+        _ => {}
     }
     options.set_block_based_table_factory(&table);
     options
-}
-
-fn append(_key: &[u8], earlier: Option<&[u8]>, later: &MergeOperands) -> Option<Vec<u8>> {
-    Some(earlier.into_iter().chain(later).flatten().copied().collect())
 }

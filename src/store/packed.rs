@@ -3,6 +3,7 @@
 use lz4_flex::block;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::buffer::Buffer;
 use crate::record::Envelope;
 
 const PLAIN: u8 = 0;
@@ -33,7 +34,9 @@ impl Packed {
         let mut bytes = if contents.len() < WORTH_COMPRESSING {
             [&[PLAIN; HEADER], contents].concat()
         } else {
-            [&[LZ4; HEADER], block::compress_prepend_size(contents).as_slice()].concat()
+            let mut block = Buffer::zeroed(block::get_maximum_output_size(contents.len()));
+            let length = block::compress_into(contents, &mut block).expect("it has room for the worst case");
+            [&[LZ4; HEADER][..], &(contents.len() as u32).to_le_bytes(), &block[..length]].concat()
         };
         let sum = checksum(&bytes[4..]);
         bytes[..4].copy_from_slice(&sum);
@@ -45,20 +48,24 @@ impl Packed {
         self.0.split_first_chunk().filter(|&(&sum, rest)| sum == checksum(rest)).map(|(_, rest)| rest)
     }
 
-    fn unpack(&self) -> Option<Vec<u8>> {
+    fn unpack<T>(&self, read: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
         match self.contents()?.split_first()? {
-            (&PLAIN, contents) => Some(contents.to_vec()),
-            (&LZ4, contents) => block::decompress_size_prepended(contents).ok(),
+            (&PLAIN, contents) => read(contents),
+            (&LZ4, contents) => {
+                let (length, block) = block::uncompressed_size(contents).ok()?;
+                let mut contents = Buffer::zeroed(length);
+                block::decompress_into(block, &mut contents).ok().and_then(|length| read(&contents[..length]))
+            }
             _ => None,
         }
     }
 
     pub fn to_text(&self) -> Option<String> {
-        Some(simdutf8::basic::from_utf8(&self.unpack()?).ok()?.to_owned())
+        self.unpack(|bytes| Some(simdutf8::basic::from_utf8(bytes).ok()?.to_owned()))
     }
 
     pub fn to_envelope(&self) -> Option<Envelope> {
-        postcard::from_bytes(&self.unpack()?).ok()
+        self.unpack(|bytes| postcard::from_bytes(bytes).ok())
     }
 }
 

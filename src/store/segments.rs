@@ -56,8 +56,14 @@ impl Segments {
         Ok(open[&segment].clone())
     }
 
-    /// Returns once the bytes are on disk. A write at the start makes the file.
-    pub fn write<'a>(&self, segment: SegmentId, offset: u32, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
+    /// Returns once the bytes are on disk, if they are to be synced. A write at the start makes the file.
+    pub fn write<'a>(
+        &self,
+        segment: SegmentId,
+        offset: u32,
+        pieces: impl IntoIterator<Item = &'a [u8]>,
+        sync: bool,
+    ) -> Result<()> {
         let (path, is_new) = (self.path(segment), offset == 0);
         let mut pieces: Vec<_> = pieces.into_iter().map(IoSlice::new).collect();
         let mut write = || {
@@ -67,6 +73,9 @@ impl Segments {
             while !left.is_empty() {
                 let written = file.write_vectored(left)?;
                 IoSlice::advance_slices(&mut left, written);
+            }
+            if !sync {
+                return Ok(());
             }
             file.sync_data()?;
             if is_new { File::open(&self.folder)?.sync_all() } else { Ok(()) }

@@ -51,10 +51,10 @@ tables! {
     Placements in Placements b"": (IndexId, DocId) => Placement, compact;
     /// The last part of the key is the profile's number.
     Outlines in Outlines b"": (IndexId, DocId, u8) => Outline, outline;
-    /// Named only so that it can be cleared: `buckets.rs` reads and writes it.
-    Buckets in Buckets b"": [u8; 8] => (), compact;
     /// Bucket entries that are not yet in the `buckets` family.
-    BucketLog in BucketLog b"": Commit => Vec<(DocId, Vec<[u8; 8]>)>, compact;
+    BucketLog in BucketLog b"l": Commit => Vec<(DocId, Vec<[u8; 8]>)>, compact;
+    /// The runs of the `buckets` family, whose rows only `runs.rs` reads and writes.
+    BucketRuns in BucketLog b"r": () => Vec<Run>, json;
     /// A document without relatives or taint has no row.
     Parents in Parents b"": (IndexId, DocId) => Node, compact;
 

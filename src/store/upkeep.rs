@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use rocksdb::checkpoint::Checkpoint;
-use rocksdb::{BottommostLevelCompaction, CompactOptions, FlushOptions, ReadOptions};
+use rocksdb::{BottommostLevelCompaction, CompactOptions, DB, DBRecoveryMode, FlushOptions, ReadOptions};
 
 use super::options::{self, Family};
 use super::rows::IndexHead;
-use super::{DATABASE, DirectoryLock, FORMAT_FILE, Store, View, segments, tables};
+use super::runs::ENTRY_BYTES;
+use super::{DATABASE, DirectoryLock, FORMAT_FILE, Store, View, file_limit, markers, segments, tables};
 use crate::error::{Error, IoContext, Result};
 use crate::ids::Commit;
 
@@ -42,11 +43,11 @@ impl Store {
     pub fn disk(&self, margin: Option<u64>) -> Result<Disk> {
         let directory = self.lock.directory();
         let space = rustix::fs::statvfs(directory).map_err(Into::into).at(directory.display())?;
-        // A universal compaction may write a whole family again before it frees the old files.
-        let hashed = [Family::Keys, Family::Canonical, Family::Buckets, Family::Parents];
+        // A universal compaction or a merge of runs may write a whole family again before it frees the old files.
+        let hashed = [&Family::HASHED[..], &[Family::Buckets]].concat();
         let unflushed = self.sum(&Family::ALL, "rocksdb.cur-size-all-mem-tables")?;
         let margin = margin.unwrap_or((space.f_blocks * space.f_frsize / 10).min(1 << 30));
-        let next_commit = self.memory as u64 / 64;
+        let next_commit = (self.memory / 64 + self.table_entries() * ENTRY_BYTES) as u64;
         let needed = margin + next_commit + unflushed + self.sum(&hashed, "rocksdb.live-sst-files-size")?;
         Ok(Disk { free: space.f_bavail * space.f_frsize, needed })
     }
@@ -67,8 +68,14 @@ impl Store {
     /// Leaves little for the next start to replay. Nothing is lost if this never runs.
     pub fn settle(&self) -> Result<()> {
         const WORTH_A_FILE: usize = 1 << 16;
+        const QUICKLY_MERGED: u64 = 1 << 22;
         const WORTH_A_FLUSH: u64 = 1 << 20;
+        if !self.is_durable {
+            return Ok(());
+        }
         self.spill_buckets_over(WORTH_A_FILE)?;
+        // Short commands without a daemon may all end before the merger has had its turn.
+        self.merge_runs(QUICKLY_MERGED, &|| Ok(()))?;
         if self.sum(&Family::ALL, "rocksdb.cur-size-all-mem-tables")? > WORTH_A_FLUSH { self.flush() } else { Ok(()) }
     }
 
@@ -81,7 +88,8 @@ impl Store {
         self.flush()?;
         let mut options = CompactOptions::default();
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
-        for family in Family::DERIVED.into_iter().chain([Family::Documents]) {
+        for family in Family::DERIVED.into_iter().filter(|&family| family != Family::Buckets).chain([Family::Documents])
+        {
             self.db.compact_range_cf_opt(self.family(family), None::<&[u8]>, None::<&[u8]>, &options);
         }
         Ok(())
@@ -102,9 +110,19 @@ impl Store {
         Family::ALL.into_iter().filter_map(damage).collect()
     }
 
-    /// Empties the derived families, and marks the store as under repair. Commits that the log has lost
-    /// are given up. Nothing is changed unless the repair can be finished.
-    pub fn open_for_repair(lock: DirectoryLock, memory: usize) -> Result<Self> {
+    /// Empties the derived families, and marks the store as under repair. The log is given up from its
+    /// first damaged commit on, and `after_loss` is then applied. Nothing else changes unless the repair can be finished.
+    pub fn open_for_repair(
+        lock: DirectoryLock,
+        memory: usize,
+        after_loss: fn(&mut View) -> Result<()>,
+    ) -> Result<Self> {
+        markers::check_format(lock.directory())?;
+        // Opened leniently, RocksDB would skip a damaged commit and apply the later ones, which rest on it.
+        // This open fails if a table file is damaged, which is what the lenient one is for.
+        let (mut options, families) = options::for_memory(memory, file_limit() / 4);
+        options.set_wal_recovery_mode(DBRecoveryMode::PointInTime);
+        drop(DB::open_cf_descriptors(&options, lock.directory().join(DATABASE), families));
         let mut store = Self::open_unchecked(lock, memory, false)?;
         let mut view = store.view()?.for_commit();
         if view.pinned.commit == Commit(0) {
@@ -127,6 +145,10 @@ impl Store {
                 )));
             }
         }
+        store.tidy_segments(&view)?;
+        if store.last_commit.require_reached(view.pinned.commit).is_err() {
+            after_loss(&mut view)?;
+        }
         view.head.is_under_repair = true;
         for index in view.head.shadows.values_mut().chain([&mut view.head.index]) {
             *index = IndexHead { id: index.id, born: index.born, ..IndexHead::default() };
@@ -146,7 +168,9 @@ impl View<'_> {
     /// Links every file of the store, as it is now, into an empty `folder`. Only the writer may call this.
     pub fn checkpoint(&self, folder: &Path) -> Result<Vec<StoredFile>> {
         let (store, database, tail) = (self.store, folder.join(DATABASE), self.head.tail);
+        let merges_wait = store.runs.changing.lock();
         Checkpoint::new(&store.db)?.create_checkpoint(&database)?;
+        drop(merges_wait);
         let whole = |name: String, path: PathBuf| {
             let bytes = path.metadata().at(path.display())?.len();
             Ok::<_, Error>(StoredFile { is_immutable: name.ends_with(".sst"), name, path, bytes })

@@ -174,6 +174,8 @@ impl<'s> View<'s> {
         self.changes.iter_mut().for_each(Changes::clear);
         self.cleared.clear();
         self.appended.clear();
+        self.replaced.clear();
+        self.filed.iter_mut().for_each(|filed| *filed = Filed::new(&self.store.recent));
         self.head = Head { commit: self.head.commit, ..self.pinned.clone() };
     }
 
@@ -227,13 +229,11 @@ impl View<'_> {
     pub fn free_unused_indexes(&mut self) -> Result<()> {
         for (index, _) in self.all::<tables::Identities>()? {
             if self.head.shadows.values().chain([&self.head.index]).all(|used| used.id != index) {
-                // Its entries leave memory and the log first, so that the next index of this number finds none.
-                self.store.spill_buckets_over(0)?;
+                self.store.drop_buckets(index)?;
                 self.delete::<tables::Identities>(&index);
                 self.clear::<tables::Canonical>(&index);
                 self.clear::<tables::Placements>(&index);
                 self.clear::<tables::Outlines>(&index);
-                self.clear::<tables::Buckets>(&index);
                 self.clear::<tables::Parents>(&index);
             }
         }

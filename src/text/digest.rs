@@ -23,7 +23,7 @@ pub fn digest() -> String {
     let mut digest = Sha256::new_with_prefix(RULES);
     for probe in PROBES.map(Analysed::of_text) {
         digest.update(probe.text());
-        for gram in probe.tokens.sequence.grams(2, probe.text_tokens()) {
+        for gram in probe.tokens.sequence.grams(2, probe.text_tokens()).iter() {
             digest.update(gram.to_le_bytes());
         }
     }

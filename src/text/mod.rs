@@ -10,6 +10,7 @@ mod normalise;
 mod sequence;
 mod tokens;
 
+use std::cell::OnceCell;
 use std::sync::LazyLock;
 
 use fearless_simd::Level;
@@ -18,7 +19,7 @@ use sha2::{Digest, Sha256};
 pub use chars::{Class, class_of, main_script};
 pub use digest::{PROBES, digest};
 pub use locate::Locator;
-pub use normalise::normalise;
+pub use normalise::{Normal, normalise};
 pub use sequence::Sequence;
 pub use tokens::{Tokens, hash_short, hash_token};
 
@@ -28,9 +29,10 @@ use crate::ids::CanonicalHash;
 ///
 /// Deduplication reads the text alone; the contamination scan reads both.
 pub struct Analysed {
-    normal: String,
+    normal: Normal,
     text_bytes: usize,
     text_tokens: usize,
+    canonical: OnceCell<CanonicalHash>,
     pub tokens: Tokens,
 }
 
@@ -38,11 +40,10 @@ impl Analysed {
     pub fn new(text: &str, other_strings: &str) -> Self {
         let mut normal = normalise(text);
         let text_bytes = normal.len();
-        normal.push(' ');
-        normal.push_str(&normalise(other_strings));
+        normal.append(&normalise(other_strings));
         let tokens = Tokens::new(&normal);
         let text_tokens = tokens.count_before(text_bytes);
-        Self { normal, text_bytes, text_tokens, tokens }
+        Self { normal, text_bytes, text_tokens, canonical: OnceCell::new(), tokens }
     }
 
     pub fn of_text(text: &str) -> Self {
@@ -64,7 +65,12 @@ impl Analysed {
     }
 
     pub fn canonical_hash(&self) -> CanonicalHash {
-        CanonicalHash(Sha256::digest(self.text()).into())
+        self.hash_with(|normal| Sha256::digest(normal).into())
+    }
+
+    /// Works out the canonical hash with this SHA-256, unless it is known.
+    pub fn hash_with(&self, sha256: impl FnOnce(&[u8]) -> [u8; 32]) -> CanonicalHash {
+        *self.canonical.get_or_init(|| CanonicalHash(sha256(self.text().as_bytes())))
     }
 }
 

@@ -1,19 +1,41 @@
 //! The normaliser: NFKC, case folding, and no ANSI escapes, invisible characters or extra white space.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 
 use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
 use icu_normalizer::ComposingNormalizer;
 
 use super::chars::info;
+use crate::buffer::Buffer;
 
 const BLOCK: usize = 64;
 
-pub fn normalise(text: &str) -> String {
+/// A normalised text.
+pub struct Normal(Buffer<u8>);
+
+impl Normal {
+    /// Adds a space and another text.
+    pub fn append(&mut self, other: &Self) {
+        self.0.push(b' ');
+        self.0.extend_from_slice(&other.0);
+    }
+}
+
+impl Deref for Normal {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        // SAFETY: only ASCII bytes and whole characters of a `str` were appended.
+        unsafe { std::str::from_utf8_unchecked(&self.0) }
+    }
+}
+
+pub fn normalise(text: &str) -> Normal {
     normalise_at(crate::text::simd_level(), text)
 }
 
-fn normalise_at(level: Level, text: &str) -> String {
+fn normalise_at(level: Level, text: &str) -> Normal {
     let mut output = Output::for_text(text);
     dispatch!(level, simd => fold_blocks(simd, text, &mut output));
     output.finish()
@@ -54,14 +76,14 @@ fn fold_blocks<S: Simd>(simd: S, text: &str, output: &mut Output) {
 }
 
 struct Output {
-    bytes: Vec<u8>,
+    bytes: Buffer<u8>,
     needs_composing: bool,
 }
 
 impl Output {
     fn for_text(text: &str) -> Self {
         // The slack holds a block's overhang and the record's other strings.
-        Self { bytes: Vec::with_capacity(text.len() + 4 * BLOCK), needs_composing: false }
+        Self { bytes: Buffer::with_capacity(text.len() + 4 * BLOCK), needs_composing: false }
     }
 
     #[inline(always)]
@@ -95,15 +117,14 @@ impl Output {
         length
     }
 
-    fn finish(mut self) -> String {
+    fn finish(mut self) -> Normal {
         self.bytes.pop_if(|last| *last == b' ');
         debug_assert!(std::str::from_utf8(&self.bytes).is_ok());
-        // SAFETY: only ASCII bytes and whole characters of a `str` were appended.
-        let folded = unsafe { String::from_utf8_unchecked(self.bytes) };
+        let mut folded = Normal(self.bytes);
         if self.needs_composing
             && let Cow::Owned(composed) = ComposingNormalizer::new_nfc().normalize(&folded)
         {
-            return composed;
+            *folded.0 = composed.into_bytes();
         }
         folded
     }
@@ -157,7 +178,7 @@ mod tests {
         #[test]
         fn every_vector_width_equals_the_plain_twin(text in awkward_text()) {
             for level in simd_levels() {
-                prop_assert_eq!(normalise_at(level, &text), plain_twin(&text));
+                prop_assert_eq!(&*normalise_at(level, &text), plain_twin(&text));
             }
         }
     }
@@ -173,7 +194,7 @@ mod tests {
             ("\x1b]never closed words", "]never closed words"),
             ("2*2=4", "2*2=4"),
         ] {
-            assert_eq!(normalise(text), normal);
+            assert_eq!(&*normalise(text), normal);
         }
     }
 }

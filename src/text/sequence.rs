@@ -2,12 +2,14 @@
 
 use fearless_simd::dispatch;
 
+use crate::buffer::Buffer;
+
 const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A sequence of token hashes, kept as the polynomial hashes of its prefixes.
 #[derive(Debug, PartialEq)]
 pub struct Sequence {
-    prefixes: Vec<u64>,
+    prefixes: Buffer<u64>,
 }
 
 impl Sequence {
@@ -27,11 +29,11 @@ impl Sequence {
     }
 
     /// The hash of every run of `n` among the first `tokens` tokens, in order.
-    pub fn grams(&self, n: usize, tokens: usize) -> Vec<u64> {
+    pub fn grams(&self, n: usize, tokens: usize) -> Buffer<u64> {
         let prefixes = &self.prefixes[..=tokens];
         let ends = prefixes.get(n..).unwrap_or_default();
         let shift = BASE.wrapping_pow(n as u32);
-        let mut grams = vec![0; ends.len()];
+        let mut grams = Buffer::zeroed(ends.len());
         dispatch!(crate::text::simd_level(), _ => {
             for ((gram, &start), &end) in grams.iter_mut().zip(prefixes).zip(ends) {
                 *gram = between(start, end, shift);
@@ -52,7 +54,7 @@ impl FromIterator<u64> for Sequence {
     #[inline(always)]
     fn from_iter<I: IntoIterator<Item = u64>>(hashes: I) -> Self {
         let hashes = hashes.into_iter();
-        let mut prefixes = Vec::with_capacity(hashes.size_hint().0 + 1);
+        let mut prefixes = Buffer::with_capacity(hashes.size_hint().0 + 1);
         let mut prefix = 0u64;
         prefixes.push(prefix);
         prefixes.extend(hashes.map(move |hash| {
@@ -76,7 +78,7 @@ mod tests {
         fn a_gram_depends_on_its_own_tokens_alone(hashes in prop::collection::vec(any::<u64>(), 0..80), n in 1..14usize) {
             let alone = hashes.windows(n).map(|window| window.iter().copied().collect::<Sequence>().run(0, n).unwrap());
             let whole: Sequence = hashes.iter().copied().collect();
-            prop_assert_eq!(whole.grams(n, hashes.len()), alone.collect::<Vec<_>>());
+            prop_assert_eq!(whole.grams(n, hashes.len()).to_vec(), alone.collect::<Vec<_>>());
         }
     }
 }

@@ -7,12 +7,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::chars::{Class, class_of};
 use super::sequence::Sequence;
+use crate::buffer::Buffer;
 
 /// The tokens of a normalised text, as byte ranges and hashes.
 #[derive(Debug, PartialEq)]
 pub struct Tokens {
-    starts: Vec<u32>,
-    ends: Vec<u32>,
+    starts: Buffer<u32>,
+    ends: Buffer<u32>,
     pub sequence: Sequence,
 }
 
@@ -44,7 +45,7 @@ impl Tokens {
 fn tokenise<S: Simd>(simd: S, normal: &str) -> Tokens {
     let bytes = normal.as_bytes();
     let expected = bytes.len() / 4 + 64;
-    let (mut starts, mut ends) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
+    let (mut starts, mut ends) = (Buffer::with_capacity(expected), Buffer::with_capacity(expected));
     let (blocks, tail) = bytes.as_chunks::<64>();
     let mut last = [0; 64];
     last[..tail.len()].copy_from_slice(tail);
@@ -69,7 +70,7 @@ fn tokenise<S: Simd>(simd: S, normal: &str) -> Tokens {
         push_positions(simd, &mut ends, base, before & (!here | cut));
         (inside, cuts, was_inside) = (inside >> 64, cuts >> 64, here >> 63);
     }
-    let hashes = starts.iter().zip(&ends).map(|(&start, &end)| hash_within(bytes, start as usize, end as usize));
+    let hashes = starts.iter().zip(ends.iter()).map(|(&start, &end)| hash_within(bytes, start as usize, end as usize));
     Tokens { sequence: hashes.collect(), starts, ends }
 }
 
@@ -140,9 +141,11 @@ mod tests {
             }
             previous = class;
         }
+        let (mut starts, mut ends) = (Buffer::zeroed(0), Buffer::zeroed(0));
+        (*starts, *ends) = ranges.iter().map(|range| (range.start as u32, range.end as u32)).unzip();
         Tokens {
-            starts: ranges.iter().map(|range| range.start as u32).collect(),
-            ends: ranges.iter().map(|range| range.end as u32).collect(),
+            starts,
+            ends,
             sequence: ranges.into_iter().map(|range| hash_token(normal[range].as_bytes())).collect(),
         }
     }

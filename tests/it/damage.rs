@@ -230,3 +230,19 @@ fn a_repair_removes_no_segment_when_the_log_has_lost_the_commit_that_names_it() 
     site.run("doctor --repair").exits(2).says("restore a backup");
     assert_eq!(site.files("store/records"), records);
 }
+
+#[test]
+fn a_repair_keeps_no_commit_after_a_damaged_one_and_voids_what_was_granted() {
+    let site = Site::with(&pages(0..5));
+    site.json("token create --role admin --name revoked");
+    let daemon = site.serve();
+    site.json("token revoke revoked");
+    // Enough for the later commits to lie in other blocks of the log.
+    (1..5).for_each(|round| drop(site.ingest(&pages(100 * round..100 * round + 100))));
+    drop(daemon);
+    let (name, log) = site.files("store").into_iter().rfind(|(name, _)| name.ends_with(".log")).unwrap();
+    flip(&site, &format!("store/{name}"), memchr::memmem::find(&log, b"token revoke").unwrap());
+    site.run("doctor").exits(1).says("--repair");
+    site.run("doctor --repair").exits(0);
+    assert_eq!((&site.json("status")["documents"], site.json("token list")), (&json!(5), json!([])));
+}

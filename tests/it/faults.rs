@@ -104,7 +104,7 @@ fn clustering_that_is_interrupted_resumes_to_the_same_store() {
     };
     let unbroken = finished(&Site::new());
     assert_eq!(unbroken.0, 12_000);
-    // The second is between a spill of the buckets and the clearing of their log.
+    // The second is between the ingestion of a run of buckets and the write that lists it.
     for fault in ["before-commit=3*off->panic", "after-spill=panic"] {
         let site = Site::new();
         site.write("in.jsonl", &records);

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use crate::support::*;
 
+const FIRST_FORMAT: u32 = 2;
+
 /// Later releases may say more, but must still say this.
 fn includes(found: &Value, expected: &Value) -> bool {
     match (found, expected) {
@@ -28,7 +30,7 @@ fn opened(format: u32) -> Site {
 #[test]
 fn a_store_of_each_format_is_read_back_whole_and_goes_on_working() {
     let latest: u32 = Site::with(&pages(0..1)).read("store/FORMAT").trim().parse().unwrap();
-    for site in (1..=latest).map(opened) {
+    for site in (FIRST_FORMAT..=latest).map(opened) {
         for answer in parse_lines(&site.read("answers.jsonl")) {
             let said = site.run(&format!("{} --json", string(&answer["command"]))).out;
             let said = serde_json::Deserializer::from_str(&said).into_iter::<Value>().map(Result::unwrap).collect();

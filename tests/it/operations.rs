@@ -117,8 +117,12 @@ fn calls_past_the_limit_in_flight_get_429() {
         let mut stream = UnixStream::connect(site.path("store/dedupd.sock")).unwrap();
         stream.write_all(b"POST /v1/check HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{}").map(|()| stream).unwrap()
     };
-    let _waiting: Vec<_> = (0..250).map(call).collect();
-    eventually(|| daemon.ask("GET /v1/status", "").status == 429);
+    // The question may itself hold a place as the others arrive, so each turn sends one more.
+    let mut waiting: Vec<_> = (0..200).map(call).collect();
+    eventually(|| {
+        waiting.push(call(0));
+        daemon.ask("GET /v1/status", "").status == 429
+    });
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{CanonicalHash, ClusterId, Commit, DocId, Fence, SegmentId, SetId};
+use crate::ids::{CanonicalHash, ClusterId, Commit, DocId, Fence, IndexId, SegmentId, SetId};
 use crate::profile::Profile;
 use crate::record::Document;
 
@@ -35,6 +35,14 @@ pub struct SegmentRow {
     pub bytes: u32,
     /// It holds bytes of deleted documents, and is to be written again without them.
     pub has_garbage: bool,
+}
+
+/// A sorted file of one index's bucket entries.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub number: u64,
+    pub index: IndexId,
+    pub entries: u64,
 }
 
 /// What a delete leaves, so that a later copy still lands in the same split and inherits the same taint.

@@ -1,0 +1,20 @@
+//! What the command asks of the kernel for itself. It works without either, so a refusal is no error.
+
+use bytesize::ByteSize;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// The usual soft limit of 1,024 files is there for `select`, which dedupd does not use.
+pub fn raise_file_limit() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+}
+
+/// Huge pages make ingest a tenth faster. But they make all of each thread's heap resident, touched or not,
+/// and a small budget has no room for that.
+pub fn fit_pages_to(budget: ByteSize) {
+    if budget < ByteSize::mib(768) {
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
+        // Or else the allocator gives back nothing smaller than a huge page.
+        mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
+    }
+}
