@@ -13,6 +13,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod backfill;
 pub mod backup;
 mod buffer;
 mod doctor;
@@ -43,7 +44,7 @@ pub use engine::{
     Status, Tally, Trial, TrialState, Verdict,
 };
 pub use error::{Error, Result};
-pub use evals::{MemberFields, SetOptions};
+pub use evals::{MemberFields, Pack, SetOptions};
 pub use gate::{Caller, Impact, IssuedToken, Model, NewModel, NewToken, PermitRequest};
 pub use ids::{Commit, Fence};
 pub use input::Chunk;

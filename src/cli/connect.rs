@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use dedupd::http::{Client, Endpoint, Request, SOCKET};
-use dedupd::{Access, Config, Engine, Policy};
+use dedupd::{Access, Config, Engine, Pack, Policy};
 use tempfile::TempDir;
 
 use super::{interrupt, output};
@@ -94,21 +94,33 @@ impl StoreOptions {
 
     /// A store that lasts as long as this command.
     pub fn temporary(&self) -> Result<Scratch> {
-        let folder = tempfile::Builder::new().prefix("dedupd-").tempdir().context("cannot make a temporary store")?;
-        interrupt::remove_on_interrupt(folder.path());
+        self.temporary_with(None)
+    }
+
+    /// A temporary store that knows the sets of the pack in this file.
+    pub fn of_pack(&self, path: &Path) -> Result<Scratch> {
+        ensure!(!self.is_flagged, "--pack takes the place of a store; leave out --data and --url");
+        let pack = Pack::read(path)?;
+        output::warn(pack.claim());
+        self.temporary_with(Some(pack))
+    }
+
+    pub fn named(&self, access: Access) -> Result<Scratch> {
+        Ok(Scratch { client: self.connect(access)?, _folder: None })
+    }
+
+    fn temporary_with(&self, pack: Option<Pack>) -> Result<Scratch> {
+        let folder = temporary_folder()?;
         let config = Config { is_temporary: true, ..self.config()? };
         let engine =
             Engine::try_open(folder.path(), Access::Create, &config)?.context("the temporary store is in use")?;
+        pack.map_or(Ok(()), |pack| engine.install_pack(pack))?;
         Ok(Scratch { client: Client::new(Endpoint::local(engine), None)?, _folder: Some(folder) })
     }
 
     /// The store that a flag names, or else a temporary one. The environment may name a store that this job should not enter.
     pub fn named_or_temporary(&self) -> Result<Scratch> {
-        if self.is_flagged {
-            Ok(Scratch { client: self.connect(Access::Create)?, _folder: None })
-        } else {
-            self.temporary()
-        }
+        if self.is_flagged { self.named(Access::Create) } else { self.temporary() }
     }
 
     /// Does what no daemon can do for it, once no other process holds the directory.
@@ -137,7 +149,7 @@ impl StoreOptions {
         self.policy.as_deref().map(read_policy).transpose()
     }
 
-    fn config(&self) -> Result<Config> {
+    pub fn config(&self) -> Result<Config> {
         ensure!(self.memory >= ByteSize::mib(64), "--memory must be at least 64MiB");
         Ok(Config {
             policy: self.policy()?,
@@ -147,6 +159,12 @@ impl StoreOptions {
             is_temporary: false,
         })
     }
+}
+
+pub fn temporary_folder() -> Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("dedupd-").tempdir().context("cannot make a temporary store")?;
+    interrupt::remove_on_interrupt(folder.path());
+    Ok(folder)
 }
 
 /// A file, or else a preset of that name.

@@ -37,6 +37,9 @@ pub struct Check {
     /// Answer unknown for the records that are not reached within this time
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<f64>,
+    /// Check against this file from `dedupd eval pack`, in place of a store
+    #[arg(long, value_name = "FILE")]
+    pack: Option<PathBuf>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -87,12 +90,9 @@ impl Check {
             let described: String = verdicts.iter().map(|verdict| describe(verdict, self.text.is_none())).collect();
             Ok(io::stdout().write_all(printable(&described).as_bytes())?)
         };
-        let summary = self.reading.send(
-            (&store.connect(Access::Read)?, "check", self.timeout),
-            source,
-            rejects.as_mut(),
-            Some(&mut print),
-        )?;
+        let asked = self.pack.as_deref().map_or_else(|| store.named(Access::Read), |pack| store.of_pack(pack))?;
+        let summary =
+            self.reading.send((&asked.client, "check", self.timeout), source, rejects.as_mut(), Some(&mut print))?;
         if !output.json && self.text.is_none() {
             output.show(&summary, |summary| summary.describe())?;
         }

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use dedupd::http::{ApprovalRequest, Client, Names, Request, Wait};
+use dedupd::http::{ApprovalRequest, Client, Names, Packing, Request, Wait};
 use dedupd::input::{InputOptions, Inputs};
 use dedupd::report::tables;
 use dedupd::report::words::{count, some_of, word};
-use dedupd::{Access, EvalSet, Impact, MemberFields, Progress, Registration, SetOptions};
+use dedupd::{Access, EvalSet, Impact, MemberFields, Pack, Progress, Registration, SetOptions};
+use serde_json::json;
 
 use super::connect::StoreOptions;
 use super::feed::send_whole;
@@ -47,6 +48,16 @@ pub enum Eval {
     Retire {
         /// The set; NAME@VERSION for one version alone
         name: String,
+    },
+    /// Write sets' fingerprints to a file, with which `check` and `run` need no store
+    #[command(after_help = "Example: dedupd eval pack gsm8k mmlu --out evals.pack")]
+    Pack {
+        /// The sets; a hidden one is packed only if it is named [default: all public sets]
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+        /// The file to write, which only its owner can read
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
     },
     /// Wait for the scan of newly added sets to end
     #[command(after_help = "Example: dedupd eval wait")]
@@ -118,6 +129,15 @@ impl Eval {
                 &store.connect(Access::Write)?.call::<Vec<_>>(Request::post(&["evals", &name, "retire"]))?,
                 |sets| describe_sets(sets),
             ),
+            Self::Pack { names, out } => {
+                let (client, request) = (store.connect(Access::Read)?, Request::get(&["pack"]));
+                let pack = Pack::from_reader("the pack", client.open(request.query(&Packing { set: names }))?)?;
+                pack.write(&out)?;
+                let Pack { fence, store_fence, omitted, .. } = pack;
+                let evals = Vec::from_iter(pack.sets());
+                let summary = json!({"fence": fence, "storeFence": store_fence, "omitted": omitted, "evals": evals});
+                output.show(&summary, |_| format!("Wrote {}. {}", out.display(), pack.claim()))
+            }
             Self::Wait => wait_for_scan(&store.connect(Access::Write)?).map(|()| Exit::Yes),
         }
     }

@@ -1,6 +1,7 @@
 //! The command line: parse, call the API, render. Results go to standard output, and all else to standard error.
 
 mod audit;
+mod backfill;
 mod connect;
 mod documents;
 mod evals;
@@ -86,6 +87,9 @@ enum Command {
     /// Find leaks in a split that was made elsewhere; needs no store
     #[command(after_help = "Example: dedupd audit --train train.jsonl --test test.jsonl --group-by customer")]
     Audit(audit::AuditArgs),
+    /// The steps of `run` as tasks for many machines, which the Python module dedupd.spark schedules
+    #[command(subcommand)]
+    Backfill(backfill::Backfill),
     #[command(flatten)]
     Gate(gate::Gate),
     /// Try another policy on the stored documents, and switch to it
@@ -159,6 +163,7 @@ fn execute(Cli { command, store, json }: Cli) -> Result<Exit> {
         Command::Eval(eval) => eval.execute(&store, output),
         Command::Snapshot(snapshot) => snapshot.execute(&store, output),
         Command::Audit(audit) => audit.execute(&store, output),
+        Command::Backfill(backfill) => backfill.execute(&store, output),
         Command::Gate(gate) => gate.execute(&store, output),
         Command::Policy(policy) => policy.execute(&store, output),
         Command::Review(review) => review.execute(&store, output),

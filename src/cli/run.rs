@@ -22,6 +22,9 @@ pub struct Run {
     /// A benchmark to keep out, as a file or folder that names it; repeat for several
     #[arg(long = "eval", value_name = "PATH")]
     evals: Vec<PathBuf>,
+    /// The benchmarks to keep out, as a file from `dedupd eval pack`
+    #[arg(long, value_name = "FILE", conflicts_with = "evals")]
+    pack: Option<PathBuf>,
     /// The snapshot's name [default: run- and the time]
     #[arg(long)]
     name: Option<String>,
@@ -45,7 +48,7 @@ impl Run {
             .map(|path| Inputs::find(std::slice::from_ref(path), &plain))
             .collect::<Result<Vec<_>, _>>()?;
         let mut rejects = self.reading.open_rejects(&sets.iter().chain([&inputs]).collect::<Vec<_>>())?;
-        let scratch = store.named_or_temporary()?;
+        let scratch = self.pack.as_deref().map_or_else(|| store.named_or_temporary(), |pack| store.of_pack(pack))?;
         let client = &scratch.client;
 
         let register = |(path, set): (&PathBuf, Inputs)| {
@@ -57,7 +60,7 @@ impl Run {
         ensure!(summary.failed_files == 0, "nothing was exported, because not every file could be read");
         ensure!(summary.tally.read > summary.tally.rejected, "nothing was exported, because no record could be read");
 
-        let name = self.name.unwrap_or_else(|| jiff::Timestamp::now().strftime("run-%Y%m%d-%H%M%S%.3f").to_string());
+        let name = self.name.unwrap_or_else(default_name);
         let mut manifest = freeze(client, &name, &freezing)?;
         let is_ready = manifest.state == SnapshotState::Ready;
         if is_ready {
@@ -80,6 +83,10 @@ impl Run {
         })?;
         Ok(if is_ready { summary.exit() } else { Exit::No })
     }
+}
+
+pub fn default_name() -> String {
+    jiff::Timestamp::now().strftime("run-%Y%m%d-%H%M%S%.3f").to_string()
 }
 
 /// The file's name without its extensions, in the characters that a set's name may have.

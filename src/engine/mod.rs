@@ -35,6 +35,7 @@ use parking_lot::Mutex;
 pub use deletion::{Deletion, DeletionRequest};
 pub use documents::{Job, Mode, Pending};
 pub use explain::Explanation;
+pub(crate) use prepare::read_guarded;
 pub use registry::Registration;
 pub use reviews::Report;
 pub use snapshots::MemberAnswer;

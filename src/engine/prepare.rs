@@ -12,7 +12,7 @@ use crate::ids::{DocId, Fence};
 use crate::index::Fingerprint;
 use crate::input::Chunk;
 use crate::policy::Sketcher;
-use crate::record::{Document, Received, Record, Refusal};
+use crate::record::{Document, Received, Record, RecordOptions, Refusal};
 use crate::store::{Packed, View};
 use crate::text::Analysed;
 
@@ -49,6 +49,12 @@ pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<Vec<Prepar
     Ok(prepared)
 }
 
+/// The HTML extractor meets every page on the web, and one that trips it must not end a crawl.
+pub fn read_guarded(received: &Received, options: &RecordOptions) -> Result<Record, Refusal> {
+    let read = catch_unwind(AssertUnwindSafe(|| received.read(options)));
+    read.unwrap_or_else(|_| Err("reading it failed inside dedupd".into()))
+}
+
 pub fn prepare(
     sketcher: &Sketcher,
     view: &View,
@@ -69,13 +75,10 @@ pub fn prepare(
     if let Some(doc) = view.stored(&received.key)? {
         return Ok(Prepared::Stored(doc));
     }
-    // The HTML extractor meets every page on the web, and one that trips it must not end a crawl.
-    let read = catch_unwind(AssertUnwindSafe(|| received.read(&job.options)));
-    let Record { document, text, envelope, other_strings } =
-        match read.unwrap_or_else(|_| Err("reading it failed inside dedupd".into())) {
-            Ok(record) => record,
-            Err(reason) => return rejected(reason),
-        };
+    let Record { document, text, envelope, other_strings } = match read_guarded(&received, &job.options) {
+        Ok(record) => record,
+        Err(reason) => return rejected(reason),
+    };
     let analysed = Analysed::new(&text, if matcher.is_empty() { "" } else { &other_strings });
     analysed.hash_with(|normal| later_rows.hash_alongside(normal));
     let fingerprint = Fingerprint::new(view, sketcher, document.treatment, &text, &analysed)?;

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{Engine, Progress, scanner};
 use crate::error::{Error, Result, check_name};
-use crate::evals::{self, Draft, MemberFields, SetOptions};
+use crate::evals::{self, Draft, MemberFields, Pack, SetOptions};
 use crate::gate::{self, Caller, Impact};
 use crate::ids::Fence;
 use crate::input::Chunk;
@@ -70,6 +70,16 @@ impl Engine {
     /// Every version of every set, retired ones included, oldest first.
     pub fn evals(&self) -> Result<Vec<EvalSet>> {
         Ok(self.view()?.all::<tables::Sets>()?.into_iter().map(|(_, set)| set).collect())
+    }
+
+    /// The fingerprints of the sets with these names, or of all public ones if none is named.
+    pub fn pack(&self, names: &[String]) -> Result<Pack> {
+        Pack::of(&self.view()?, names)
+    }
+
+    /// Gives a new store a pack's sets and fence.
+    pub fn install_pack(&self, pack: Pack) -> Result<()> {
+        self.crew.writer.change(move |view| pack.install(view))
     }
 
     pub fn retire_eval(&self, caller: &Caller, name: &str) -> Result<Vec<EvalSet>> {

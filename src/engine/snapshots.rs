@@ -8,7 +8,9 @@ use utoipa::ToSchema;
 use super::Engine;
 use crate::error::{Error, Result};
 use crate::gate::{self, Caller};
-use crate::snapshot::{self, Audit, AuditOptions, Column, Diff, Manifest, Member, Membership, Summary, Verification};
+use crate::snapshot::{
+    self, Audit, AuditOptions, Column, Diff, Manifest, Member, Membership, Piece, Summary, Verification,
+};
 use crate::store::{Part, SnapshotRow, Split, View, tables};
 
 /// Ids can repeat. The member at the top is a kept one, if any is.
@@ -86,7 +88,7 @@ impl Engine {
         name: &str,
         split: Split,
         with_cluster: bool,
-        each: impl FnMut(&[u8]) -> Result<()>,
+        mut each: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let view = self.view()?;
         let row = snapshot::require_usable(&view, name)?;
@@ -97,10 +99,18 @@ impl Engine {
             (row.id, &self.membership(&view, name)?.1),
             split,
             with_cluster,
-            each,
+            |_, record| each(record),
         )?;
         fail::fail_point!("mid-export");
         snapshot::require_usable(&self.view()?, name).map(drop)
+    }
+
+    /// Hands over a snapshot as one portion of a backfill. The store must not have changed since the freeze.
+    pub(crate) fn portion(&self, name: &str, with_cluster: bool, each: impl FnMut(Piece) -> Result<()>) -> Result<()> {
+        let (view, core) = (self.view()?, &self.crew.core);
+        let (row, membership) = self.membership(&view, name)?;
+        let (sketcher, group_by) = (core.sketcher(&view)?, snapshot::manifest(&view, &row)?.plan.splitting.group_by);
+        snapshot::portion(core.context(&view, &sketcher), (row.id, &membership), (&group_by, with_cluster), each)
     }
 
     /// The gate's last word on an export, given the SHA-256 of its manifest, which `verify` can later ask about.

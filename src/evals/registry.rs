@@ -11,7 +11,7 @@ use super::provenance::{MEMBER_PREFIX, member_name};
 use crate::error::{Error, Result};
 use crate::ids::{DocId, Fence, SetId};
 use crate::record::parse_time;
-use crate::store::{Approval, EvalSet, Rule, SetAccess, View, tables};
+use crate::store::{Approval, EvalSet, MemberPrint, Rule, SetAccess, View, tables};
 use crate::text;
 
 /// What is recorded about a set besides its members.
@@ -96,12 +96,17 @@ pub fn add(view: &mut View, name: &str, options: &SetOptions, prints: &Prints) -
         fence_sequence: view.head.fence,
         retired_at: None,
     };
-    view.put::<tables::Sets>(&id, &set);
-    for (print, number) in prints.members.iter().zip(0..) {
-        view.put::<tables::Fingerprints>(&(id, number), print);
-        view.put::<tables::MemberNames>(&(member_name(&format!("{MEMBER_PREFIX}{name}/{}", print.id)), id), &number);
-    }
+    put_set(view, id, &set, &prints.members);
     Ok((set, true))
+}
+
+pub(super) fn put_set(view: &mut View, id: SetId, set: &EvalSet, members: &[MemberPrint]) {
+    view.put::<tables::Sets>(&id, set);
+    for (print, number) in members.iter().zip(0..) {
+        let name = member_name(&format!("{MEMBER_PREFIX}{}/{}", set.name, print.id));
+        view.put::<tables::Fingerprints>(&(id, number), print);
+        view.put::<tables::MemberNames>(&(name, id), &number);
+    }
 }
 
 /// Stops protecting a set. Its overlaps stay, so the models that it froze stay frozen.

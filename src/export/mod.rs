@@ -12,6 +12,7 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
@@ -26,7 +27,7 @@ use crate::store::Split;
 const DRAFT: &str = ".dedupd-export-";
 const MANIFEST: &str = "manifest.json";
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Exporting")]
 pub struct ExportOptions {
     /// The folder to write, which must be new or empty
@@ -40,15 +41,20 @@ pub struct ExportOptions {
     pub with_cluster: bool,
     /// Begin a new shard after this much uncompressed JSON
     #[arg(long, value_name = "SIZE", default_value = "512MiB")]
+    #[serde(with = "Bytes")]
     pub shard_size: bytesize::ByteSize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum ExportFormat {
     /// JSON Lines in zstd
     Jsonl,
     Parquet,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "bytesize::ByteSize")]
+struct Bytes(u64);
 
 impl ExportOptions {
     /// Refuses an output folder that holds anything.
@@ -136,6 +142,33 @@ impl Export {
     pub fn attach(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
         self.files.push(self.write_file(name, bytes)?);
         Ok(())
+    }
+
+    /// The files that are finished and named.
+    pub(crate) fn files(&self) -> &[ExportedFile] {
+        &self.files
+    }
+
+    /// Adds a shard that was written elsewhere to the split under way.
+    pub(crate) fn adopt_shard(&mut self, from: &Path, file: &ExportedFile) -> Result<()> {
+        self.shards.push(self.link(from, file, format!("data/{}", self.shards.len()))?);
+        Ok(())
+    }
+
+    /// Adds any other file that was written elsewhere.
+    pub(crate) fn adopt(&mut self, from: &Path, file: &ExportedFile, path: String) -> Result<()> {
+        let to = self.draft.path().join(&path);
+        let folder = to.parent().unwrap_or(&to);
+        fs::create_dir_all(folder).at(self.options.out.display())?;
+        self.files.push(self.link(from, file, path)?);
+        sync_folder(folder)
+    }
+
+    /// It is copied only where it cannot be linked.
+    fn link(&self, from: &Path, file: &ExportedFile, path: String) -> Result<ExportedFile> {
+        let to = self.draft.path().join(&path);
+        let copy = |_| fs::copy(from, &to).and_then(|_| File::open(&to)?.sync_all());
+        fs::hard_link(from, &to).or_else(copy).at(from.display()).map(|()| ExportedFile { path, ..file.clone() })
     }
 
     /// Writes the card and the manifest, and returns the manifest's SHA-256 in hex.

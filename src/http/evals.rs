@@ -6,7 +6,8 @@ use std::time::Duration;
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use utoipa::{IntoParams, ToSchema};
@@ -15,10 +16,10 @@ use utoipa_axum::routes;
 
 use super::Shared;
 use super::extract::{Asked, Named, Posted, blocking};
-use super::problem::Answer;
+use super::problem::{Answer, Problem};
 use super::snapshots::Names;
 use super::stream::reader;
-use super::wire::Framing;
+use super::wire::{BYTES, Framing};
 use crate::engine::{Engine, Progress, Registration};
 use crate::error::Error;
 use crate::evals::{MemberFields, SetOptions};
@@ -26,7 +27,8 @@ use crate::gate::{Caller, Impact};
 use crate::store::EvalSet;
 
 pub fn routes() -> OpenApiRouter<Arc<Engine>> {
-    let routes = [routes!(list), routes!(add), routes!(impact), routes!(approve), routes!(retire), routes!(scan)];
+    let routes =
+        [routes!(list), routes!(add), routes!(impact), routes!(approve), routes!(retire), routes!(scan), routes!(pack)];
     routes.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes)
 }
 
@@ -43,6 +45,14 @@ pub struct Wait {
 struct Limit {
     /// The most leaks to list, 1000 by default.
     limit: Option<u32>,
+}
+
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Packing {
+    /// A set to pack; repeat for several. With none, all public sets are packed.
+    pub set: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, clap::Args)]
@@ -121,6 +131,16 @@ async fn approve(
 )]
 async fn retire(State(engine): Shared, caller: Extension<Caller>, Named([name]): Named<1>) -> Answer<Vec<EvalSet>> {
     blocking(move || engine.retire_eval(&caller, &name)).await
+}
+
+/// The fingerprints of chosen sets and their fence, as a file for `check --pack` and `run --pack`.
+#[utoipa::path(
+    get, path = "/v1/pack", security(("token" = ["admin"])), params(Packing),
+    responses((status = 200, body = String, content_type = "application/octet-stream"))
+)]
+async fn pack(State(engine): Shared, Asked(Packing { set }): Asked<Packing>) -> Result<Response, Problem> {
+    let bytes = blocking(move || Ok(engine.pack(&set)?.to_bytes())).await?.0;
+    Ok(([(header::CONTENT_TYPE, BYTES)], bytes).into_response())
 }
 
 /// The scan's progress, or null once it has ended. Tries a failed scan again.

@@ -35,7 +35,7 @@ use utoipa_axum::routes;
 
 pub use client::{Client, Endpoint, Request, Upload};
 pub use documents::Delivery;
-pub use evals::{ApprovalRequest, Wait};
+pub use evals::{ApprovalRequest, Packing, Wait};
 pub use problem::Problem;
 pub use server::{Listeners, SOCKET, serve};
 pub use snapshots::{Active, ExportReceipt, Names, Prune, VerifyRequest};

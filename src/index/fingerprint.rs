@@ -21,6 +21,11 @@ pub struct Fingerprint {
     pub(super) sketches: Vec<(Profile, Sketch)>,
 }
 
+/// A document's own treatment, and then `text`. A backfill brings together what shares a band under any of them.
+pub fn linked_under(own: Treatment) -> impl Iterator<Item = Treatment> {
+    [own].into_iter().chain((own.profile != Profile::Text).then_some(Treatment::TEXT))
+}
+
 impl Fingerprint {
     /// Spares the `text` sketch of a copy that `view` has already, so a delete must not come before it is linked.
     pub fn new(
@@ -35,7 +40,6 @@ impl Fingerprint {
         let group = if text.len() < 2048 { None } else { view.get::<tables::Canonical>(&(view.index(), canonical))? };
         let group = group.filter(|group| group.living.is_some());
         let is_needed = |treatment: &Treatment| group.is_none() || treatment.profile != Profile::Text;
-        let also = (treatment.profile != Profile::Text).then_some(Treatment::TEXT);
         let sketch = |treatment: Treatment| {
             Some((
                 treatment.profile,
@@ -52,7 +56,7 @@ impl Fingerprint {
                 .map(|known| known.1),
             spelling: Some(spelling),
             profile: treatment.profile,
-            sketches: [treatment].into_iter().chain(also).filter(is_needed).filter_map(sketch).collect(),
+            sketches: linked_under(treatment).filter(is_needed).filter_map(sketch).collect(),
         })
     }
 

@@ -11,7 +11,7 @@ mod unlink;
 use std::sync::Arc;
 
 pub use clusters::{Clusters, Exposure};
-pub use fingerprint::Fingerprint;
+pub use fingerprint::{Fingerprint, linked_under};
 pub use near::{BUCKET_CAP, neighbours, shingles_of, similarity};
 
 use self::near::Candidates;

@@ -43,6 +43,10 @@ impl Chunk {
 
     /// The id of a record that has none.
     pub fn place(&self, row: u64) -> String {
-        format!("{}:{row}", self.input.rsplit('/').next().unwrap_or_default())
+        format!("{}:{row}", self.file_name())
+    }
+
+    pub(crate) fn file_name(&self) -> &str {
+        self.input.rsplit('/').next().unwrap_or_default()
     }
 }

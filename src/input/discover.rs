@@ -4,7 +4,9 @@ use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::{Format, InputOptions};
@@ -12,6 +14,7 @@ use crate::error::{IoContext, Result};
 use crate::profile::Syntax;
 
 /// One file, or standard input.
+#[derive(Serialize, Deserialize)]
 pub struct Input {
     pub(super) path: Option<PathBuf>,
     /// Its path, for messages.
@@ -104,6 +107,15 @@ impl Inputs {
 }
 
 impl Input {
+    /// The same, for a process with another current folder.
+    pub(crate) fn pinned(self) -> Result<Self> {
+        Ok(Self { path: self.path.as_ref().map(std::path::absolute).transpose().at(&self.label)?, ..self })
+    }
+
+    pub(crate) fn modified(&self) -> Result<SystemTime> {
+        self.path.clone().unwrap_or_default().metadata().and_then(|file| file.modified()).at(&self.label)
+    }
+
     fn file(path: &Path, name: &Path) -> io::Result<Self> {
         let metadata = path.metadata()?;
         let lower = name.file_name().unwrap_or_default().to_string_lossy().to_lowercase();

@@ -17,6 +17,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 
 use encoding_rs::Encoding;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use chunk::{CHUNK_BYTES, Chunk};
 pub use discover::{Input, Inputs};
@@ -27,7 +28,7 @@ use self::output::Output;
 use crate::error::{IoContext, Result};
 
 /// How to turn an input's bytes into records.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Reading files")]
 pub struct InputOptions {
     /// The format of every input [default: from its name and first bytes]
@@ -35,13 +36,14 @@ pub struct InputOptions {
     pub input_format: Option<Format>,
     /// The encoding of files that declare none, such as windows-1252 [default: utf-8]
     #[arg(long, value_name = "NAME", value_parser = encoding_named)]
+    #[serde(serialize_with = "write_encoding", deserialize_with = "read_encoding")]
     pub encoding: Option<&'static Encoding>,
     /// The column names of a CSV or TSV file that has no header
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub columns: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Format {
     /// JSON Lines, or a JSON array
     #[value(alias = "jsonl")]
@@ -62,6 +64,15 @@ pub enum Format {
 fn encoding_named(label: &str) -> Result<&'static Encoding, String> {
     Encoding::for_label_no_replacement(label.replace("latin-", "latin").as_bytes())
         .ok_or_else(|| "no such encoding".into())
+}
+
+fn write_encoding<S: Serializer>(encoding: &Option<&'static Encoding>, serializer: S) -> Result<S::Ok, S::Error> {
+    encoding.map(Encoding::name).serialize(serializer)
+}
+
+fn read_encoding<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<&'static Encoding>, D::Error> {
+    let name = Option::<String>::deserialize(deserializer)?;
+    name.as_deref().map(encoding_named).transpose().map_err(serde::de::Error::custom)
 }
 
 /// Where a reader sends what it finds.

@@ -1,5 +1,7 @@
 //! The limits on a snapshot's gate metrics.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -28,6 +30,13 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// The changes after which no snapshot is past a limit.
+    pub(crate) fn lifted() -> BTreeMap<String, f64> {
+        let limits = serde_json::json!(Self::default());
+        let names = limits.as_object().into_iter().flat_map(|limits| limits.keys());
+        names.map(|name| (name.clone(), if name.starts_with("min") { 0.0 } else { 1.0 })).collect()
+    }
+
     /// These limits, with some of them replaced by name.
     pub(crate) fn with<'a>(&self, changes: impl IntoIterator<Item = (&'a String, &'a f64)>) -> Result<Self> {
         let mut limits = serde_json::json!(self);

@@ -92,19 +92,23 @@ pub fn assign<'a>(context: Context<'a>, plan: &Plan, ledger: &BySplit, census: &
     for unit in new_units.sorted()? {
         let (_, _, root, kept, stratum) = unit?;
         let sizes = &mut sizes[usize::from(stratum)];
-        let shortfall = |sizes: &[u64; 3], split: usize| {
-            shares[split] * (sizes.iter().sum::<u64>() + kept) as f64 - sizes[split] as f64
-        };
-        // The overall term keeps many small strata from all rounding towards train.
-        let need = |split| shortfall(sizes, split) + shortfall(&overall, split);
-        let split =
-            (0..3).rev().filter(|&split| shares[split] > 0.0).max_by(|&a, &b| need(a).total_cmp(&need(b))).unwrap_or(0);
+        let split = neediest(shares, sizes, &overall, kept);
         assignment.units.insert(Split::ALL[split], root);
         sizes[split] += kept;
         overall[split] += kept;
     }
     assignment.conflicts.sort_by(|a, b| a.example.cmp(&b.example));
     Ok(assignment)
+}
+
+/// The place of the split that is furthest below its share, in a stratum and overall, for a unit of `kept` documents.
+pub fn neediest(shares: [f64; 3], stratum: &[u64; 3], overall: &[u64; 3], kept: u64) -> usize {
+    let shortfall = |sizes: &[u64; 3], split: usize| {
+        shares[split] * (sizes.iter().sum::<u64>() + kept) as f64 - sizes[split] as f64
+    };
+    // The overall term keeps many small strata from all rounding towards train.
+    let need = |split| shortfall(stratum, split) + shortfall(overall, split);
+    (0..3).rev().filter(|&split| shares[split] > 0.0).max_by(|&a, &b| need(a).total_cmp(&need(b))).unwrap_or(0)
 }
 
 /// A split's place in [`Split::ALL`].

@@ -82,9 +82,7 @@ pub fn quarantine(view: &View) -> Result<RoaringBitmap> {
 impl<'a> Census<'a> {
     pub fn take(context: Context<'a>, plan: &Plan, ledger: &BySplit) -> Result<Self> {
         let (view, splitting) = (context.view, &plan.splitting);
-        let mut units = Forest::of_clusters(context)?;
-        units.join_lineage(context)?;
-        units.join_groups(context, &splitting.group_by, |doc, source| {
+        let mut units = Forest::of_units(context, &splitting.group_by, |doc, source| {
             plan.takes(source) || ledger.splits(doc).next().is_some()
         })?;
         let quarantined = quarantine(view)?;

@@ -1,19 +1,29 @@
 //! The values that `--group-by` and `--stratify` read from a document.
 
 use crate::error::Result;
-use crate::record::{Envelope, Fields, Json};
+use crate::record::{Document, Envelope, Fields, Json};
 use crate::store::{DocumentRow, View};
 
 /// A field's name, a nested one such as `meta.author`, or `domain:FIELD` for the site of a URL.
 pub struct Selector<'a>(pub &'a str);
 
+/// Fetches a document's text, which is seldom needed.
+pub type Text<'a> = &'a dyn Fn() -> Result<String>;
+
 impl Selector<'_> {
-    /// Each item of a list is a value. Blanks are none.
     pub fn values(&self, view: &View, row: &DocumentRow, envelope: &Envelope) -> Result<Vec<String>> {
+        self.values_of(&row.document, envelope, &|| view.text(row))
+    }
+
+    /// Each item of a list is a value. Blanks are none.
+    pub fn values_of(&self, document: &Document, envelope: &Envelope, text: Text) -> Result<Vec<String>> {
         if let Some(field) = self.0.strip_prefix("domain:") {
-            return Ok(Selector(field).values(view, row, envelope)?.iter().filter_map(|url| domain(url)).collect());
+            return Ok(Selector(field)
+                .values_of(document, envelope, text)?
+                .iter()
+                .filter_map(|url| domain(url))
+                .collect());
         }
-        let document = &row.document;
         let in_record = |json: &str| {
             let value = Fields::parse(json).ok()?.path(self.0).filter(|value| !value.is_null())?;
             Some(value.list().into_iter().map(text_of).collect::<Vec<_>>())
@@ -28,11 +38,11 @@ impl Selector<'_> {
             _ => match in_record(&envelope.json) {
                 // It may be part of the text, which the envelope lacks.
                 Some(values) if values.iter().any(String::is_empty) => {
-                    in_record(&String::from_utf8_lossy(&envelope.fill(&view.text(row)?))).unwrap_or_default()
+                    in_record(&String::from_utf8_lossy(&envelope.fill(&text()?))).unwrap_or_default()
                 }
                 None if self.0 == "domain" => {
                     let urls = ["domain:url", "domain:metadata.url", "domain:meta.url"]
-                        .map(|url| Selector(url).values(view, row, envelope));
+                        .map(|url| Selector(url).values_of(document, envelope, text));
                     urls.into_iter().collect::<Result<Vec<_>>>()?.concat()
                 }
                 values => values.unwrap_or_default(),

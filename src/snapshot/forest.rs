@@ -6,13 +6,13 @@ use memmap2::MmapMut;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::Context;
-use super::fields::Selector;
+use super::fields::{Selector, Text};
 use super::options::Splitting;
 use super::sorter::Sorter;
 use crate::error::{Error, IoContext, Result, unless_damaged};
 use crate::evals;
 use crate::ids::DocId;
-use crate::record::Envelope;
+use crate::record::{Document, Envelope};
 use crate::store::{DocumentRow, View, tables};
 
 /// Each cell holds a document's parent plus one, so that a file of zeros is a forest of roots.
@@ -33,6 +33,13 @@ impl Forest {
             forest.cells()[doc.0 as usize] = if node.parent == doc { 0 } else { node.parent.0 + 1 };
         }
         Ok(forest)
+    }
+
+    /// What must share a split: clusters, joined by lineage, and by the fields of the documents that `counts`.
+    pub fn of_units(context: Context, fields: &[String], counts: impl Fn(DocId, &str) -> bool) -> Result<Self> {
+        let mut units = Self::of_clusters(context)?;
+        units.join_lineage(context)?;
+        units.join_groups(context, fields, counts).map(|()| units)
     }
 
     fn cells(&mut self) -> &mut [u32] {
@@ -123,17 +130,21 @@ pub fn group_values<'a>(
             values.push((u128::from_be_bytes(value), doc))?;
         }
     }
-    match unseen.first().filter(|_| any) {
-        Some(field) => {
-            Err(Error::Invalid(format!("no document has a value for --group-by {field}; check its spelling")))
-        }
-        None => Ok(values),
-    }
+    unseen.first().filter(|_| any).map_or(Ok(values), |field| Err(no_value_for(field)))
+}
+
+pub fn no_value_for(field: &str) -> Error {
+    Error::Invalid(format!("no document has a value for --group-by {field}; check its spelling"))
 }
 
 fn digests(view: &View, field: &str, row: &DocumentRow, envelope: &Envelope) -> Result<Vec<u128>> {
+    group_digests(field, &row.document, envelope, &|| view.text(row))
+}
+
+/// Of each value that a document has for a `--group-by` field.
+pub fn group_digests(field: &str, document: &Document, envelope: &Envelope, text: Text) -> Result<Vec<u128>> {
     let digest = |value: &String| xxh3_128_with_seed(value.to_lowercase().as_bytes(), xxh3_64(field.as_bytes()));
-    Ok(Selector(field).values(view, row, envelope)?.iter().map(digest).collect())
+    Ok(Selector(field).values_of(document, envelope, text)?.iter().map(digest).collect())
 }
 
 /// Remembers the groups of documents that are about to be deleted, so that each group stays in its split.

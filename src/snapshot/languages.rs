@@ -83,13 +83,7 @@ impl Languages {
                     (*documents + weight, *kept + weight * f64::from(is_kept), *examined + 1);
             }
         }
-        let row = |((language, basis), (documents, kept, examined)): ((&str, _), (f64, f64, _))| {
-            let retention = (kept / documents * 1e4).round() / 1e4;
-            Retention { language: language.into(), basis, documents: documents.round() as u64, examined, retention }
-        };
-        let mut table: Vec<_> = found.into_iter().map(row).collect();
-        table.sort_by_key(|row| std::cmp::Reverse(row.documents));
-        Ok(table)
+        Ok(Retention::table(found))
     }
 }
 

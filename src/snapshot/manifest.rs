@@ -178,6 +178,17 @@ pub struct ExportedFile {
 }
 
 impl Retention {
+    /// From each language's documents, those of them kept, and those examined. The largest comes first.
+    pub(crate) fn table(found: BTreeMap<(&str, Basis), (f64, f64, u64)>) -> Vec<Self> {
+        let row = |((language, basis), (documents, kept, examined)): ((&str, _), (f64, f64, _))| {
+            let retention = (kept / documents * 1e4).round() / 1e4;
+            Self { language: language.into(), basis, documents: documents.round() as u64, examined, retention }
+        };
+        let mut table: Vec<_> = found.into_iter().map(row).collect();
+        table.sort_by_key(|row| std::cmp::Reverse(row.documents));
+        table
+    }
+
     /// Whether enough of its documents were examined for the figure to mean something.
     pub fn is_telling(&self) -> bool {
         self.examined >= self.documents.min(30)
@@ -253,7 +264,7 @@ impl Manifest {
     }
 
     /// Adds a reason for each gate metric that is past its limit.
-    pub(super) fn apply_limits(&mut self) {
+    pub(crate) fn apply_limits(&mut self) {
         const ENOUGH_TO_JUDGE: u64 = 100;
         let (metrics, limits) = (&self.metrics, &self.plan.limits);
         for (count, what) in [

@@ -18,6 +18,7 @@ mod manifest;
 mod members;
 mod membership;
 mod options;
+mod portion;
 mod records;
 mod select;
 mod sorter;
@@ -26,6 +27,7 @@ mod stratify;
 mod tally;
 mod verify;
 
+pub use assign::{neediest, position, shuffled};
 pub use audit::{Audit, AuditOptions, audit};
 pub use build::build;
 pub use catalog::{
@@ -34,16 +36,19 @@ pub use catalog::{
 };
 pub use comparison::{Compared, Comparison, Sides, changed, compare};
 pub use faults::Faults;
-pub use forest::bequeath_groups;
-pub use manifest::{ExportedFile, Manifest, share};
+pub use forest::{bequeath_groups, group_digests, no_value_for};
+pub use languages::detect_language;
+pub use manifest::{BenchmarkOverlap, Counts, ExportedFile, Manifest, Metrics, Retention, share};
 pub use members::{Diff, Member, Move, diff, member, members, relative};
-pub use membership::Membership;
+pub use membership::{BySplit, Membership};
 pub use options::{FreezeOptions, Plan};
-pub use records::{Column, columns, records};
+pub use portion::{Entry, Piece, Unit, portion};
+pub use records::{Column, columns, records, unite_columns};
 pub use select::Remembered;
+pub use sorter::Sorter;
 pub use statistics::{Histogram, Slice, Statistics, statistics};
+pub use tally::Tally;
 pub use verify::{Verification, verify};
-pub use {assign::shuffled, languages::detect_language};
 
 use std::path::Path;
 use std::sync::atomic::AtomicBool;

@@ -15,6 +15,8 @@ use crate::record::{Fields, Json};
 use crate::store::{Part, Split, View, tables};
 
 const CLUSTER_FIELDS: [&str; 2] = ["duplicateClusterId", "duplicateClusterSize"];
+/// An object with more keys is a map.
+const MOST_FIELDS: usize = 100;
 
 /// Hands `each` the records of one split, each as one line of JSON, in an order that their keys decide.
 pub fn records(
@@ -22,7 +24,7 @@ pub fn records(
     (snapshot, membership): (SnapshotId, &Membership),
     split: Split,
     with_cluster: bool,
-    mut each: impl FnMut(&[u8]) -> Result<()>,
+    mut each: impl FnMut(DocId, &[u8]) -> Result<()>,
 ) -> Result<()> {
     let (view, mut order) = (context.view, Sorter::new(context));
     let mut repeated = HashMap::new();
@@ -39,12 +41,13 @@ pub fn records(
         let row = view.document(doc)?;
         let record = view.envelope(doc, &row)?.fill(&view.text(&row)?);
         if !with_cluster {
-            each(&record)?;
+            each(doc, &record)?;
             continue;
         }
         let (relative, record) = (relative(view, snapshot, doc)?, String::from_utf8_lossy(&record));
         let added = [relative.cluster.to_string().into(), relative.cluster_size.into()];
         each(
+            doc,
             Fields::parse(&record).map_err(Error::Corrupt)?.with(&[], CLUSTER_FIELDS.into_iter().zip(added)).as_bytes(),
         )?;
     }
@@ -72,18 +75,13 @@ pub enum Column {
 
 /// The columns of all that a snapshot keeps.
 pub fn columns(view: &View, membership: &Membership, with_cluster: bool) -> Result<Vec<(String, Column)>> {
-    const MOST_COLUMNS: usize = 2000;
     let mut columns = Vec::new();
     for row in view.living() {
         let (doc, row) = row?;
         if membership.keeps(doc) {
             widen_fields(&mut columns, &Fields::parse(&view.envelope(doc, &row)?.json).map_err(Error::Corrupt)?, 1);
         }
-        if columns.len() > MOST_COLUMNS {
-            return Err(Error::Invalid(format!(
-                "the records have more top-level fields than the limit of {MOST_COLUMNS}"
-            )));
-        }
+        check_width(&columns)?;
     }
     if with_cluster {
         columns.retain(|(name, _)| !CLUSTER_FIELDS.contains(&name.as_str()));
@@ -92,13 +90,32 @@ pub fn columns(view: &View, membership: &Membership, with_cluster: bool) -> Resu
     Ok(columns)
 }
 
+fn check_width(columns: &[(String, Column)]) -> Result<()> {
+    const MOST_COLUMNS: usize = 2000;
+    if columns.len() > MOST_COLUMNS {
+        return Err(Error::Invalid(format!("the records have more top-level fields than the limit of {MOST_COLUMNS}")));
+    }
+    Ok(())
+}
+
+/// The column of this name, which is added if there is none.
+fn named<'a>(columns: &'a mut Vec<(String, Column)>, name: &str) -> &'a mut Column {
+    let at = columns.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+        columns.push((name.into(), Column::Null));
+        columns.len() - 1
+    });
+    &mut columns[at].1
+}
+
+/// Widens the columns of some records to fit those of others too.
+pub fn unite_columns(columns: &mut Vec<(String, Column)>, others: &[(String, Column)]) -> Result<()> {
+    others.iter().for_each(|(name, other)| named(columns, name).unite(other));
+    check_width(columns)
+}
+
 fn widen_fields(columns: &mut Vec<(String, Column)>, fields: &Fields, depth: usize) {
     for (name, value) in fields.0.iter().take(4000) {
-        let at = columns.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
-            columns.push((name.to_string(), Column::Null));
-            columns.len() - 1
-        });
-        columns[at].1.widen(*value, depth);
+        named(columns, name).widen(*value, depth);
     }
 }
 
@@ -108,9 +125,32 @@ impl Column {
         if let Self::Struct(fields) = self { fields } else { &[] }
     }
 
+    /// Makes room for a value of this kind, whatever is inside it.
+    fn admit(&mut self, seen: Self) {
+        match (&*self, seen) {
+            (Self::Null, seen) | (Self::Int, seen @ Self::Float) => *self = seen,
+            (Self::Float, Self::Int) | (_, Self::Null) => {}
+            (known, seen) if std::mem::discriminant(known) == std::mem::discriminant(&seen) => {}
+            _ => *self = Self::Json,
+        }
+    }
+
+    fn unite(&mut self, other: &Self) {
+        self.admit(other.clone());
+        match (&mut *self, other) {
+            (Self::List(item), Self::List(other)) => item.unite(other),
+            (Self::Struct(columns), Self::Struct(others)) => {
+                others.iter().for_each(|(name, other)| named(columns, name).unite(other));
+                if columns.len() > MOST_FIELDS {
+                    *self = Self::Json;
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn widen(&mut self, value: Json, depth: usize) {
-        // An object with this many keys is a map, and Arrow's readers limit nesting.
-        const MOST_FIELDS: usize = 100;
+        // Arrow's readers limit nesting.
         const MOST_DEPTH: usize = 12;
         let raw = value.raw();
         let seen = match raw.as_bytes()[0] {
@@ -124,12 +164,7 @@ impl Column {
             _ if raw.parse::<i64>().is_ok() => Self::Int,
             _ => Self::Json,
         };
-        match (&*self, seen) {
-            (Self::Null, seen) | (Self::Int, seen @ Self::Float) => *self = seen,
-            (Self::Float, Self::Int) => {}
-            (known, seen) if std::mem::discriminant(known) == std::mem::discriminant(&seen) => {}
-            _ => *self = Self::Json,
-        }
+        self.admit(seen);
         match self {
             Self::List(item) => value.list().into_iter().for_each(|value| item.widen(value, depth + 1)),
             Self::Struct(columns) => {

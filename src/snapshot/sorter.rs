@@ -28,7 +28,7 @@ impl<'a, T: Ord + Clone + Serialize + DeserializeOwned> Sorter<'a, T> {
         Self::with_capacity(context.scratch, context.stopping, context.memory / 32 / size_of::<T>())
     }
 
-    fn with_capacity(scratch: &'a Path, stopping: &'a AtomicBool, capacity: usize) -> Self {
+    pub fn with_capacity(scratch: &'a Path, stopping: &'a AtomicBool, capacity: usize) -> Self {
         // Pages that are reserved and never touched cost nothing, and growing would copy.
         Self { scratch, stopping, capacity, items: Vec::with_capacity(capacity), runs: Vec::new() }
     }

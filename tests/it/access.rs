@@ -20,7 +20,7 @@ const ROUTES: &str = "\
     builder GET /v1/shadows/{name}/changes|builder POST /v1/shadows/{name}/notes|builder POST /v1/reviews/samples|\
     builder GET /v1/reviews/pairs|builder GET /v1/reviews/pairs/{pair}|builder POST /v1/reviews/labels|admin POST /v1/shadows|\
     admin POST /v1/shadows/{name}/promote|admin POST /v1/shadows/{name}/discard|admin POST /v1/deletions|admin POST /v1/backup|\
-    admin POST /v1/doctor";
+    admin POST /v1/doctor|admin GET /v1/pack";
 
 fn routes() -> impl Iterator<Item = (&'static str, &'static str)> {
     ROUTES.split('|').map(|route| route.split_once(' ').unwrap())

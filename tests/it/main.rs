@@ -5,6 +5,7 @@
 
 mod access;
 mod audit;
+mod backfills;
 mod backups;
 mod contamination;
 mod daemon;
@@ -22,6 +23,7 @@ mod model;
 mod nights;
 mod old_stores;
 mod operations;
+mod packs;
 mod profiles;
 mod public_data;
 mod race;
