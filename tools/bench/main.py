@@ -35,6 +35,7 @@ import section_peers
 import section_python
 import section_scale
 import section_shadow
+import section_spark
 import section_stored
 from bench import Bench
 from process import Failed, Process
@@ -52,6 +53,7 @@ SECTIONS = {
     "http": section_http.run,
     "latency": section_latency.run,
     "python": section_python.run,
+    "spark": section_spark.run,
     "scale": section_scale.run,
 }
 
