@@ -1,4 +1,3 @@
-import dataclasses
 import datetime
 import itertools
 import json
@@ -11,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
 
 import dedupd
+import msgspec
 import numpy as np
 import pytest
-from dedupd import batches, options, readahead, results
+from dedupd import batches, frames, options, readahead
 from harness import EXAMPLES, PACKAGE, QUESTION, leak, page
 
 WAYS = ["check_many", "check_stream", "ingest_many", "ingest_stream"]
@@ -23,7 +23,7 @@ def test_verdicts_are_those_of_the_cli(daemon, client):
     pages = EXAMPLES / "pages.jsonl"
     client.ingest_many(pages.read_bytes().splitlines()[:2])
     ours, theirs = client.check_many(pages.read_bytes().splitlines()), daemon.cli("check", pages).splitlines()
-    spelled = [{results.camel(name): value for name, value in dataclasses.asdict(each).items()} for each in ours]
+    spelled = msgspec.json.decode(msgspec.json.encode(ours))
     assert json.loads(json.dumps(spelled)) == list(map(json.loads, theirs))
     assert {each.duplicate for each in ours} == {"unchanged", "none", "near", "exact"}
 
@@ -114,7 +114,7 @@ def test_an_endless_stream_reads_a_bounded_way_ahead_and_stops(client, monkeypat
     stream.close()
     reader.join()
     # One frame is being answered, and another waits.
-    assert next(read) <= 1000 + 2 * 100
+    assert next(read) <= 1000 + 2 * frames.FRAME_RECORDS
     assert client.check(page(1)).clean
 
 
@@ -179,13 +179,13 @@ def test_types_follow_the_schema():
     api = json.loads((PACKAGE.parents[1] / "schema/openapi.json").read_text())
     schemas = api["components"]["schemas"]
     for kind in (dedupd.Verdict, dedupd.Match):
-        assert results.names(kind).keys() == schemas[kind.__name__]["properties"].keys()
+        assert set(kind.__struct_encode_fields__) == schemas[kind.__name__]["properties"].keys()
     for kind in (dedupd.Status, dedupd.Permit, dedupd.Model, dedupd.Member):
-        assert results.names(kind).keys() - {"others"} <= schemas[kind.__name__]["properties"].keys()
+        assert set(kind.__struct_encode_fields__) - {"others"} <= schemas[kind.__name__]["properties"].keys()
     parameters = {each["name"] for each in api["paths"]["/v1/check"]["post"]["parameters"]}
-    assert set(map(results.camel, options.RecordOptions.__annotations__)) <= parameters
+    assert set(map(options.camel, options.RecordOptions.__annotations__)) <= parameters
     assert (
-        set(map(results.camel, options.FreezeOptions.__annotations__)) <= schemas["FreezeOptions"]["properties"].keys()
+        set(map(options.camel, options.FreezeOptions.__annotations__)) <= schemas["FreezeOptions"]["properties"].keys()
     )
 
 

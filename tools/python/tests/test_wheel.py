@@ -26,7 +26,8 @@ def test_the_wheel_works_outside_the_checkout(daemon, tmp_path, monkeypatch):
     # Its one dependency is copied in, so that no index is needed and pip refuses any other.
     venv.create("fresh", symlinks=True)
     [packages], python = tmp_path.glob("fresh/lib/*/site-packages"), tmp_path / "fresh/bin/python"
-    for folder in Path(orjson.__file__).parents[1].glob("orjson*"):
+    packages = Path(orjson.__file__).parents[1]
+    for folder in [*packages.glob("orjson*"), *packages.glob("msgspec*")]:
         shutil.copytree(folder, packages / folder.name)
     subprocess.run([*pip, "--python", python, "install", "--no-index", wheel], check=True)
 

@@ -3,13 +3,16 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from typing import Any
+
+import msgspec
 
 from dedupd.errors import Error, from_problem
 from dedupd.frames import MEDIA_TYPE, Frame, Lines, frames
 from dedupd.readahead import Readahead
-from dedupd.results import Rejected, Verdict, verdict
+from dedupd.results import Answer, Rejected, Verdict
 from dedupd.retry import Patience, Setback
-from dedupd.transport import Transport, failure, lines, parse
+from dedupd.transport import Transport, failure, lines
 
 # A request's frames are kept until they are answered, in case they must be sent again.
 REQUEST_BYTES, REQUEST_FRAMES = 64 << 20, 1000
@@ -60,13 +63,29 @@ def body(unanswered: deque[Frame], unsent: Iterator[Frame]) -> Iterable[bytes]:
         yield frame.data
 
 
+class Reply(Answer):
+    verdict: Verdict | None = None
+    rejected: Rejected | None = None
+
+
+class FrameReply(Answer):
+    replies: list[Reply] = []
+    error: dict[str, Any] | None = None
+
+
+# It builds verdicts straight from the bytes. Doing that in Python would take as long as the daemon's check.
+decode = msgspec.json.Decoder(FrameReply).decode
+
+
 def read(line: bytes) -> list[Verdict | Rejected]:
-    answer = parse(line)
-    if "error" in answer:
-        raise failure(from_problem(answer["error"]))
+    try:
+        answer = decode(line)
+    except msgspec.DecodeError as cause:
+        raise Error(f"the reply cannot be read: {cause}") from cause
+    if answer.error is not None:
+        raise failure(from_problem(answer.error))
     return [
-        verdict(reply["verdict"])
-        if "verdict" in reply
-        else Rejected(reply["rejected"]["row"], reply["rejected"]["reason"])
-        for reply in answer["replies"]
+        outcome
+        for reply in answer.replies
+        if (outcome := reply.rejected if reply.verdict is None else reply.verdict) is not None
     ]

@@ -4,13 +4,14 @@ from collections.abc import Generator, Iterable
 from typing import Any, Self, Unpack
 
 import orjson
+from msgspec import convert
 
 from dedupd import batches, settings
 from dedupd.errors import NotFound, Refused
 from dedupd.frames import Lines
 from dedupd.options import FreezeOptions, RecordOptions, spell
 from dedupd.records import Record, encode
-from dedupd.results import Member, Model, Permit, PermitKind, Rejected, Snapshot, Split, Status, Verdict, build, verdict
+from dedupd.results import Member, Model, Permit, PermitKind, Rejected, Snapshot, Split, Status, Verdict
 from dedupd.settings import StrPath
 from dedupd.transport import Transport, target
 
@@ -50,7 +51,7 @@ class Client:
         self._transport.close()
 
     def status(self) -> Status:
-        return build(Status, self._get("status"))
+        return convert(self._get("status"), Status)
 
     def check(self, record: Record, **options: Unpack[RecordOptions]) -> Verdict:
         """Says what ingesting the record would, and changes nothing. A rejected record raises Refused."""
@@ -77,7 +78,7 @@ class Client:
         return batches.streamed(self._transport, route("documents", options), Lines(records))
 
     def snapshots(self) -> list[Snapshot]:
-        return [build(Snapshot, each) for each in self._get("snapshots")]
+        return [convert(each, Snapshot) for each in self._get("snapshots")]
 
     def manifest(self, snapshot: str) -> dict[str, Any]:
         return dict(self._get("snapshots", snapshot))
@@ -106,10 +107,10 @@ class Client:
             # A misspelt snapshot must raise, and not seem to lack every document.
             self.manifest(snapshot)
             return None
-        return build(Member, answer | {"others": [build(Member, other) for other in answer["others"]]})
+        return convert(answer, Member)
 
     def members(self, snapshot: str) -> Generator[Member, None, None]:
-        return (build(Member, each) for each in self._transport.listing(target("snapshots", snapshot, "members")))
+        return (convert(each, Member) for each in self._transport.listing(target("snapshots", snapshot, "members")))
 
     def records(self, snapshot: str, split: Split = "train") -> Generator[dict[str, Any], None, None]:
         """A split's records, as an export has them. It raises if the snapshot is stale, or becomes so."""
@@ -117,18 +118,18 @@ class Client:
 
     def request_permit(self, run: str, kind: PermitKind = "train") -> Permit:
         # A retry can leave a second permit behind, which nobody holds.
-        return build(Permit, self._post(target("permits"), run=run, kind=kind))
+        return convert(self._post(target("permits"), run=run, kind=kind), Permit)
 
     def check_permit(self, permit: Permit | str) -> Permit:
         """Raises Denied unless it still holds."""
-        return build(Permit, self._post(target("permits", name_of(permit), "check")))
+        return convert(self._post(target("permits", name_of(permit), "check")), Permit)
 
     def add_model(self, name: str, permit: Permit | str, parents: Iterable[str] = ()) -> Model:
         parents = [parents] if isinstance(parents, str) else list(parents)
-        return build(Model, self._post(target("models"), name=name, permit=name_of(permit), parents=parents))
+        return convert(self._post(target("models"), name=name, permit=name_of(permit), parents=parents), Model)
 
     def model(self, name: str) -> Model:
-        return build(Model, self._get("models", name))
+        return convert(self._get("models", name), Model)
 
     def _get(self, *segments: str) -> Any:
         return self._transport.call("GET", target(*segments))
@@ -141,7 +142,7 @@ class Client:
             line = encode(record)[:-1]
         except ValueError as cause:
             raise Refused(f"the record was rejected: {cause}", 400) from cause
-        return verdict(self._transport.call("POST", target, line))
+        return convert(self._transport.call("POST", target, line), Verdict)
 
 
 def route(name: str, options: RecordOptions) -> str:

@@ -14,8 +14,8 @@ from dedupd.records import Record, encode
 MEDIA_TYPE = "application/vnd.dedupd.frames"
 # Records without an id are named INPUT:ROW.
 INPUT = "python"
-# The daemon gives each frame to one thread. Longer replies keep Python's garbage collector busy.
-FRAME_BYTES, FRAME_RECORDS = 1 << 19, 100
+# The daemon gives each frame to one thread.
+FRAME_BYTES, FRAME_RECORDS = 1 << 19, 500
 
 # A record's line of JSON, or the reason why it has none.
 Line = bytes | str

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
-from dedupd.results import camel
-
 
 class RecordOptions(TypedDict, total=False):
     """How to read records. A value given here wins over the record's own."""
@@ -38,3 +36,8 @@ def spell(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
     if unknown := options.keys() - kind.__annotations__.keys():
         raise TypeError(f"{min(unknown)!r} is no option; there are {', '.join(kind.__annotations__)}")
     return {camel(name): value for name, value in options.items() if value is not None}
+
+
+def camel(name: str) -> str:
+    first, *others = name.split("_")
+    return first + "".join(map(str.title, others))

@@ -18,7 +18,7 @@ MAX_RECORD_BYTES = 64 << 20
 def encode(record: Record) -> bytes:
     """The line with its end. Raises ValueError for what cannot be sent."""
     if isinstance(record, bytes):
-        line = record.removeprefix(b"\xef\xbb\xbf").lstrip()
+        line = record if record[:1] == b"{" else record.removeprefix(b"\xef\xbb\xbf").lstrip()
         if line.find(b"\n") != len(line) - 1:
             line = line.rstrip().replace(b"\n", b"\r") + b"\n"
     else:

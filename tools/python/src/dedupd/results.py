@@ -1,17 +1,18 @@
 """What the daemon answers, under Python's names. schema/openapi.json describes each field."""
 
-from dataclasses import dataclass, field, fields
-from functools import cache
-from typing import Any, ClassVar, Literal, NoReturn, TypeVar
+from typing import Any, ClassVar, Literal, NoReturn
 
-T = TypeVar("T")
+from msgspec import Struct, field
 
 Split = Literal["train", "validation", "test"]
 PermitKind = Literal["train", "checkpoint", "promote"]
 
 
-@dataclass(slots=True)
-class Match:
+class Answer(Struct, rename="camel", gc=False):
+    """Fields that a later daemon adds are passed over. Answers form no cycles, so the collector need not track them."""
+
+
+class Match(Answer):
     """For a hidden set, only an admin is told the member, score and span."""
 
     eval: str
@@ -23,15 +24,12 @@ class Match:
     via: str | None = None
 
 
-class Outcome:
-    __slots__ = ()
-
+class Outcome(Answer):
     def __bool__(self) -> NoReturn:
         # Otherwise `if client.check(text):` would pass everything.
         raise TypeError("a verdict is neither true nor false; use .clean or .contamination")
 
 
-@dataclass(slots=True)
 class Verdict(Outcome):
     id: str
     key: str
@@ -53,7 +51,6 @@ class Verdict(Outcome):
         return self.contamination == "clean"
 
 
-@dataclass(slots=True)
 class Rejected(Outcome):
     """Stands in the place of a record that could not be read, and was neither checked nor stored."""
 
@@ -64,8 +61,7 @@ class Rejected(Outcome):
     clean: ClassVar[Literal[False]] = False
 
 
-@dataclass(slots=True)
-class Status:
+class Status(Answer):
     documents: int
     clusters: int
     fence: int
@@ -77,8 +73,7 @@ class Status:
     writes_stopped: str | None = None
 
 
-@dataclass(slots=True)
-class Snapshot:
+class Snapshot(Answer):
     name: str
     state: Literal["BUILDING", "READY", "BLOCKED"]
     series: str
@@ -90,8 +85,7 @@ class Snapshot:
     stale: str | None = None
 
 
-@dataclass(slots=True)
-class Member:
+class Member(Answer):
     id: str
     key: str
     source: str
@@ -108,8 +102,7 @@ class Member:
     others: list["Member"] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Permit:
+class Permit(Answer):
     permit: str
     run: str
     kind: PermitKind
@@ -117,44 +110,10 @@ class Permit:
     fence: int
 
 
-@dataclass(slots=True)
-class Model:
+class Model(Answer):
     name: str
     permit: str
     parents: list[str]
     snapshots: list[str]
     frozen_evals: list[str]
     unknown_evals: list[str]
-
-
-def camel(name: str) -> str:
-    first, *others = name.split("_")
-    return first + "".join(map(str.title, others))
-
-
-@cache
-def names(kind: Any) -> dict[str, str]:
-    return {camel(each.name): each.name for each in fields(kind)}
-
-
-def build(kind: type[T], json: dict[str, Any]) -> T:
-    """Passes over the fields that a later daemon adds."""
-    known = names(kind)  # type: ignore[arg-type]
-    return kind(**{known[name]: value for name, value in json.items() if name in known})
-
-
-def verdict(json: dict[str, Any]) -> Verdict:
-    """Spelled out, since it runs once a record."""
-    return Verdict(
-        json["id"],
-        json["key"],
-        json["duplicate"],
-        json["duplicateOf"],
-        json["duplicateOfKey"],
-        json["jaccard"],
-        json["contamination"],
-        json["reason"],
-        tuple(build(Match, match) for match in json["matches"]) if json["matches"] else (),
-        json["fence"],
-        json["policy"],
-    )
