@@ -188,7 +188,7 @@ fn check_clusters(view: &View, faults: &mut Faults) -> Result<()> {
     let (mut roots, mut clusters, mut counted) = (RoaringBitmap::new(), Clusters::default(), 0);
     for row in view.scan::<tables::Placements>(&view.index()) {
         let ((_, doc), placement) = row?;
-        clusters.trim();
+        clusters.trim(20_000);
         let root = clusters.cluster(view, doc)?;
         if placement.group.is_some() && roots.insert(root.parent.0) {
             let ring = clusters.members(view, root.parent, root.size as usize + 1)?;
@@ -225,7 +225,7 @@ fn check_taints(view: &View, faults: &mut Faults) -> Result<()> {
 fn check_catalog(view: &View, faults: &mut Faults) -> Result<()> {
     for (id, set) in view.all::<tables::Sets>()? {
         let members = view.scan::<tables::Fingerprints>(&id).try_fold(0, |count, row| row.map(|_| count + 1))?;
-        faults.unless(members == set.members, "an evaluation set has lost members", evals::set_label(&set));
+        faults.unless(members == set.members, "an evaluation set has lost members", set.label());
     }
     for (name, row) in view.all::<tables::Snapshots>()?.into_iter().filter(|(_, row)| row.state == SnapshotState::Ready)
     {

@@ -13,7 +13,7 @@ pub enum Error {
     /// The request or its input is malformed.
     #[error("{0}")]
     Invalid(String),
-    #[error("there is no {kind} '{name}'")]
+    #[error("there is no {kind} '{name}'{}", where_to_look(kind))]
     NotFound { kind: &'static str, name: String },
     /// The request is well formed, but contradicts what the store holds.
     #[error("{0}")]
@@ -46,6 +46,21 @@ pub enum Error {
 impl Error {
     pub(crate) fn not_found(kind: &'static str, name: impl Display) -> Self {
         Self::NotFound { kind, name: name.to_string() }
+    }
+}
+
+fn where_to_look(kind: &str) -> &'static str {
+    match kind {
+        "snapshot" => "; `dedupd snapshot list` names them",
+        "evaluation set" => "; `dedupd eval list` names them",
+        "model" => "; `dedupd model list` names them, and only one that was trained under a permit can be recorded",
+        "permit" => "; `dedupd permit request` grants one, whose id begins with permit-",
+        "shadow of the policy" => "; `dedupd policy list` names them",
+        "token named" => "; `dedupd token list` names them",
+        "sampled pair" => "; `dedupd review sample` draws them",
+        "document with the id or key" => "; a record without an id is named FILE-NAME:ROW",
+        "document from the source" => "; `dedupd explain ID` shows a document's source",
+        _ => "",
     }
 }
 

@@ -1,6 +1,7 @@
 //! Deduplicates and decontaminates training data, durably and as it arrives.
 //!
 //! [`Engine`] is the whole of it. The `dedupd` binary is a client of [`http`], which is a front of the engine.
+//! [`input`] turns files into chunks, and [`export`] and [`backup`] write folders. Hidden modules serve the binary alone.
 //!
 //! ```
 //! use dedupd::{Access, Chunk, Config, Engine, Job, Mode};
@@ -13,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[doc(hidden)]
 pub mod backfill;
 pub mod backup;
 mod buffer;
@@ -30,6 +32,7 @@ pub mod input;
 mod policy;
 mod profile;
 mod record;
+#[doc(hidden)]
 pub mod report;
 mod review;
 mod sketch;

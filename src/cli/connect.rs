@@ -18,7 +18,7 @@ pub struct StoreOptions {
     #[arg(long, global = true, value_name = "DIR")]
     data: Option<PathBuf>,
     /// A daemon's address, in place of a data directory: http://HOST:PORT or unix:PATH
-    #[arg(long, global = true)]
+    #[arg(long, global = true, value_parser = parse_url)]
     url: Option<url::Url>,
     /// The bearer token for --url
     #[arg(long, global = true)]
@@ -46,6 +46,12 @@ pub struct StoreOptions {
     pub shared_socket: Option<PathBuf>,
 }
 
+const URL_FORMS: &str = "the URL must be http://HOST:PORT or unix:PATH";
+
+fn parse_url(text: &str) -> Result<url::Url, &'static str> {
+    text.parse().map_err(|_| URL_FORMS)
+}
+
 /// A client, and the temporary store behind it if there is one.
 pub struct Scratch {
     pub client: Client,
@@ -56,13 +62,14 @@ impl StoreOptions {
     pub fn connect(&self, access: Access) -> Result<Client> {
         ensure!(!self.is_flagged || self.data.is_none() || self.url.is_none(), "give --data or --url, not both");
         let (config, directory) = (self.config()?, self.directory());
+        let is_new_default = self.url.is_none() && self.data.is_none() && !directory.exists();
         let endpoint = match &self.url {
             Some(url) => match (url.scheme(), url.host_str(), url.port_or_known_default(), url.path()) {
                 ("http", Some(host), Some(port), "/") => Endpoint::Tcp(format!("{host}:{port}")),
                 ("unix", None, None, path) => {
                     Endpoint::Socket(percent_encoding::percent_decode_str(path).decode_utf8()?.as_ref().into())
                 }
-                _ => bail!("the URL must be http://HOST:PORT or unix:PATH"),
+                _ => bail!(URL_FORMS),
             },
             None => wait_for(&directory, || match self.daemon() {
                 Some(daemon) => Ok(Some(daemon)),
@@ -71,6 +78,11 @@ impl StoreOptions {
                     .map(Endpoint::local)),
             })?,
         };
+        // A crawler that is started in the wrong folder would otherwise fill a second store unseen.
+        if is_new_default && directory.exists() {
+            let made = std::path::absolute(&directory)?;
+            output::warn(format_args!("made a new store in {}; --data names another", made.display()));
+        }
         let client = Client::new(endpoint, self.token.clone())?;
         if let Some(asked) = &config.policy {
             client.call::<Policy>(Request::get(&["policy"]))?.require_same(asked)?;

@@ -43,7 +43,7 @@ pub enum Eval {
         #[command(flatten)]
         request: ApprovalRequest,
     },
-    /// Stop protecting a set, which advances the fence and thaws no model
+    /// Stop protecting a set, which advances the fence; scores that it made void stay void
     #[command(after_help = "Example: dedupd eval retire gsm8k@1")]
     Retire {
         /// The set; NAME@VERSION for one version alone
@@ -95,10 +95,14 @@ impl Eval {
             Self::Add(add) => {
                 let (inputs, client) = (Inputs::find(&add.paths, &add.files)?, store.connect(Access::Create)?);
                 let registration = register(&client, &add.name, (inputs, &add.files), (&add.set, &add.fields))?;
+                let mut leaked = String::new();
                 if !add.no_wait {
                     wait_for_scan(&client)?;
+                    leaked = describe_leak(
+                        &client.call(Request::get(&["evals", &add.name, "impact"]).query(&[("limit", 0)]))?,
+                    );
                 }
-                output.show(&registration, describe_registration)
+                output.show(&registration, |registration| describe_registration(registration) + &leaked)
             }
             Self::List => output
                 .show(&store.connect(Access::Read)?.call::<Vec<_>>(Request::get(&["evals"]))?, |sets| {
@@ -169,6 +173,8 @@ pub fn wait_for_scan(client: &Client) -> Result<()> {
 }
 
 pub fn describe_registration(registration: &Registration) -> String {
+    const ONE_MEMBER: &str =
+        "A text file is one member. For a question a line, give --input-format csv --columns question";
     let Registration { eval, added, fence, verbatim_only, unfindable } = registration;
     let listed = |ids: &[String]| {
         if ids.is_empty() { String::new() } else { format!("{} ({})", count(ids.len() as u64), some_of(ids)) }
@@ -176,17 +182,22 @@ pub fn describe_registration(registration: &Registration) -> String {
     facts([
         (
             if *added { "Added" } else { "Unchanged" },
-            format!(
-                "{}@{}: {} members, {}, fence {fence}",
-                eval.name,
-                eval.version,
-                count(eval.members),
-                word(eval.access)
-            ),
+            format!("{}: {} members, {}, fence {fence}", eval.label(), count(eval.members), word(eval.access)),
         ),
         ("Found only verbatim", listed(verbatim_only)),
         ("Too short to find", listed(unfindable)),
+        ("Note", if eval.members == 1 { ONE_MEMBER.into() } else { String::new() }),
     ])
+}
+
+fn describe_leak(Impact { eval, documents, leaked_members, .. }: &Impact) -> String {
+    let (found, members) = (count(*documents), count(leaked_members.len() as u64));
+    let advice = format!("`dedupd eval impact {}` names the snapshots and models", eval.name);
+    if *documents == 0 {
+        String::new()
+    } else {
+        format!("{found} stored documents hold {members} of its members. {advice}.")
+    }
 }
 
 fn describe_sets(sets: &[EvalSet]) -> String {

@@ -257,11 +257,7 @@ impl Summary {
             ("Records", format!("{}: {}", count(read), listed(&kinds)).trim_end_matches(": ").into()),
             (
                 "Contamination",
-                listed(&[
-                    (read - rejected - contaminated - unknown, "clean"),
-                    (contaminated, "contaminated"),
-                    (unknown, "unknown"),
-                ]),
+                listed(&[(self.tally.clean(), "clean"), (contaminated, "contaminated"), (unknown, "unknown")]),
             ),
             (
                 "Skipped",

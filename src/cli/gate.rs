@@ -12,13 +12,13 @@ use super::output::{Output, facts, relay, table};
 #[derive(clap::Subcommand)]
 pub enum Gate {
     /// Ask for leave to train, checkpoint or promote
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: dedupd permit request --run base-7b --kind train")]
     Permit(PermitCommand),
     /// Record models, and see which of their scores are void
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: dedupd model list")]
     Model(ModelCommand),
     /// Manage the bearer tokens that TCP needs
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: dedupd token create --role ingest")]
     Token(TokenCommand),
     /// Show the gate's decisions, oldest first
     #[command(after_help = "Example: dedupd log --after 1200")]
@@ -32,11 +32,16 @@ pub enum Gate {
 #[derive(clap::Subcommand)]
 pub enum PermitCommand {
     /// Take a permit; exits 1 if it is denied
-    #[command(after_help = "Example: dedupd permit request --run base-7b --kind train")]
+    #[command(
+        after_help = "Example: permit=$(dedupd permit request --run base-7b --kind train --json | jq -r .permit)"
+    )]
     Request(PermitRequest),
     /// Ask whether a permit still holds; exits 1 if it does not
     #[command(after_help = "Example: dedupd permit check \"$permit\" && save_checkpoint")]
-    Check { permit: String },
+    Check {
+        /// Its id, which begins with permit-
+        permit: String,
+    },
 }
 
 #[derive(clap::Subcommand)]
@@ -46,7 +51,13 @@ pub enum ModelCommand {
     Add(NewModel),
     /// Show its snapshots, and the sets on which its scores are void
     #[command(after_help = "Example: dedupd model show chat-7b")]
-    Show { name: String },
+    Show {
+        /// The model
+        name: String,
+    },
+    /// List the models, and the sets on which each one's scores are void
+    #[command(after_help = "Example: dedupd model list")]
+    List,
 }
 
 #[derive(clap::Subcommand)]
@@ -59,7 +70,10 @@ pub enum TokenCommand {
     List,
     /// Revoke a token by its name
     #[command(after_help = "Example: dedupd token revoke crawler-1")]
-    Revoke { name: String },
+    Revoke {
+        /// Its name in `token list`
+        name: String,
+    },
 }
 
 impl Gate {
@@ -77,6 +91,12 @@ impl Gate {
             }
             Self::Model(ModelCommand::Show { name }) => {
                 output.show(&read()?.call(Request::get(&["models", &name]))?, describe_model)
+            }
+            Self::Model(ModelCommand::List) => {
+                let row = |model: &Model| [model.name.clone(), void_on(model), model.unknown_evals.join(", ")];
+                output.show(&read()?.call::<Vec<_>>(Request::get(&["models"]))?, |models| {
+                    table(&["Model", "Scores void on", "Scores unknown on"], models.iter().map(row))
+                })
             }
             Self::Token(TokenCommand::Create(token)) => {
                 let issued: IssuedToken =
@@ -123,12 +143,16 @@ fn describe_permit(permit: &Permit) -> String {
     ])
 }
 
+fn void_on(model: &Model) -> String {
+    if model.frozen_evals.is_empty() { "no set".into() } else { model.frozen_evals.join(", ") }
+}
+
 fn describe_model(model: &Model) -> String {
     facts([
         ("Model", model.name.clone()),
         ("Parents", model.parents.join(", ")),
         ("Snapshots", model.snapshots.join(", ")),
-        ("Scores void on", if model.frozen_evals.is_empty() { "no set".into() } else { model.frozen_evals.join(", ") }),
+        ("Scores void on", void_on(model)),
         ("Scores unknown on", model.unknown_evals.join(", ")),
     ])
 }

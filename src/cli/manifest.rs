@@ -2,13 +2,13 @@
 
 use dedupd::report::tables;
 use dedupd::report::words::{count, percent, some_of, word};
-use dedupd::{Manifest, Split};
+use dedupd::{EvalSet, Manifest, Split};
 
 use super::output::{facts, render, table};
 
 pub fn describe(manifest: &Manifest) -> String {
     let Manifest { counts, metrics, .. } = manifest;
-    let evals: Vec<_> = manifest.evals.iter().map(|set| format!("{}@{}", set.name, set.version)).collect();
+    let evals: Vec<_> = manifest.evals.iter().map(EvalSet::label).collect();
     let heading = facts([
         ("Snapshot", format!("{}: {}", manifest.name, word(manifest.state))),
         ("Because", manifest.reasons.join("\n")),
@@ -60,5 +60,13 @@ pub fn describe(manifest: &Manifest) -> String {
     });
     let strata = tables::stratification(manifest).map(|strata| render(&strata));
     let sections = [heading, fates, table(&["Split", "Documents", "Share", "Tokens"], splits)];
-    sections.into_iter().chain(strata).collect::<Vec<_>>().join("\n")
+    let is_lopsided = metrics.largest_unit > 50 && 5 * metrics.largest_unit > counts.kept;
+    let lopsided = is_lopsided.then(|| {
+        let cause = "share a cluster, lineage or --group-by value, and so one split, which skews the shares";
+        format!(
+            "{} kept documents {cause}. If they share a preamble, leave it out with --text-field.\n",
+            count(metrics.largest_unit)
+        )
+    });
+    sections.into_iter().chain(strata).chain(lopsided).collect::<Vec<_>>().join("\n")
 }

@@ -10,6 +10,7 @@ mod feed;
 mod gate;
 mod interrupt;
 mod manifest;
+mod manual;
 mod output;
 mod policy;
 mod process;
@@ -28,7 +29,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use dedupd::http::Problem;
-use tracing_subscriber::EnvFilter;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use self::connect::StoreOptions;
 use self::output::Output;
@@ -40,6 +43,8 @@ use self::service::LogFormat;
     version,
     max_term_width = 110,
     after_help = "Example: dedupd run crawl/ --eval gsm8k.jsonl --out clean\n\n\
+    A set is a protected benchmark. The fence counts changes to the sets, and a snapshot from an earlier fence is stale. \
+    A cluster is a document with its exact and near duplicates, and a unit is what must share a split.\n\n\
     Exit status: 0 yes; 1 no (contaminated, denied, blocked, leak found, records rejected); 2 error; 3 unknown."
 )]
 struct Cli {
@@ -55,10 +60,14 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Do the whole job: register benchmarks, ingest, freeze and export
-    #[command(after_help = "Example: dedupd run crawl/ --eval gsm8k.jsonl --split 98/1/1 --out clean")]
+    #[command(after_help = "Example: dedupd run crawl/ --eval gsm8k.jsonl --split 98/1/1 --out clean\n\n\
+        Its store is temporary. With --data DIR it stays, so that `snapshot members` and `explain` can say what became \
+        of each record, and whatever DIR holds already is exported too.")]
     Run(Box<run::Run>),
     /// Own the store and answer HTTP on DIR/dedupd.sock
-    #[command(after_help = "Example: dedupd --data store serve --listen 127.0.0.1:7420")]
+    #[command(after_help = "Example: dedupd --data store serve --listen 127.0.0.1:7420\n\n\
+        Then: curl --unix-socket store/dedupd.sock http://dedupd/v1/documents \
+        -H 'Content-Type: application/x-ndjson' --data-binary @pages.jsonl")]
     Serve(service::Serve),
     /// Freeze a snapshot named by the date in UTC, activate it if it is READY, and prune; exits 1 if it is BLOCKED
     #[command(after_help = "Example: dedupd nightly --split 98/1/1 --keep 30")]
@@ -67,7 +76,7 @@ enum Command {
     #[command(after_help = "Example: crawler | dedupd ingest - --source news --verdicts verdicts.jsonl")]
     Ingest(documents::Ingest),
     /// Ask whether documents are duplicates or contaminated, and change nothing
-    #[command(after_help = "Example: dedupd check --text \"A robe takes 2 bolts of blue fiber…\"")]
+    #[command(after_help = "Example: dedupd check --text \"$(cat page.txt)\"")]
     Check(documents::Check),
     /// Show a stored document's cluster, what it matched and how closely
     #[command(after_help = "Example: dedupd explain crawl.jsonl:17")]
@@ -79,28 +88,29 @@ enum Command {
     #[command(after_help = "Example: dedupd status --json")]
     Status,
     /// Protect evaluation sets
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: dedupd eval add gsm8k test.jsonl")]
     Eval(evals::Eval),
     /// Freeze, inspect, export and activate snapshots
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: dedupd snapshot freeze 2026-03-01 --activate")]
     Snapshot(snapshots::Snapshot),
     /// Find leaks in a split that was made elsewhere; needs no store
     #[command(after_help = "Example: dedupd audit --train train.jsonl --test test.jsonl --group-by customer")]
     Audit(audit::AuditArgs),
     /// The steps of `run` as tasks for many machines, which the Python module dedupd.spark schedules
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: dedupd backfill plan work crawl/ --out clean")]
     Backfill(backfill::Backfill),
     #[command(flatten)]
     Gate(gate::Gate),
     /// Try another policy on the stored documents, and switch to it
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: dedupd policy init strict.json")]
     Policy(policy::PolicyCommand),
     /// Judge a sample of what a policy removed and nearly removed
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: dedupd review sample --out pairs.csv")]
     Review(review::Review),
     /// Write a snapshot's report, as one HTML page without any document's text
     #[command(after_help = "Example: dedupd report 2026-03-01 --out report.html")]
     Report {
+        /// The snapshot
         snapshot: String,
         /// The page to write; --json prints its figures
         #[arg(long, value_name = "FILE", required_unless_present = "json")]
@@ -108,6 +118,8 @@ enum Command {
     },
     #[command(flatten)]
     Upkeep(upkeep::Upkeep),
+    #[command(flatten)]
+    Manual(manual::Manual),
 }
 
 /// What a command found, as its exit status.
@@ -140,13 +152,15 @@ pub fn main() -> ExitCode {
 
 fn start_log(cli: &Cli) {
     let format = if let Command::Serve(serve) = &cli.command { Some(serve.log_format) } else { None };
-    let level = std::env::var("DEDUPD_LOG").unwrap_or_else(|_| if format.is_some() { "info" } else { "off" }.into());
+    let level = std::env::var("DEDUPD_LOG").ok().and_then(|level| level.parse().ok());
+    let level = level.unwrap_or(if format.is_some() { LevelFilter::INFO } else { LevelFilter::OFF });
     // Libraries log the markup that they parse, so only dedupd's own events are ever let through.
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(format!("dedupd={level}")))
-        .with_writer(io::stderr)
-        .with_target(false);
-    if format == Some(LogFormat::Json) { log.json().flatten_event(true).init() } else { log.init() }
+    let all = tracing_subscriber::registry().with(Targets::new().with_target("dedupd", level));
+    let log = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    match format {
+        Some(LogFormat::Json) => all.with(log.json().flatten_event(true)).init(),
+        _ => all.with(log).init(),
+    }
 }
 
 fn execute(Cli { command, store, json }: Cli) -> Result<Exit> {
@@ -169,5 +183,6 @@ fn execute(Cli { command, store, json }: Cli) -> Result<Exit> {
         Command::Review(review) => review.execute(&store, output),
         Command::Report { snapshot, out } => review::report(&store, output, &snapshot, out),
         Command::Upkeep(upkeep) => upkeep.execute(&store, output),
+        Command::Manual(manual) => manual.execute(),
     }
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use dedupd::http::{Client, Request};
 use dedupd::report::tables::{self, Table};
 use dedupd::report::words::{count, word};
@@ -24,7 +24,10 @@ pub enum PolicyCommand {
     },
     /// Write a policy file to edit, named after the file: a copy of --policy, the store's or the default
     #[command(after_help = "Example: dedupd policy init strict.json")]
-    Init { file: PathBuf },
+    Init {
+        /// The new file
+        file: PathBuf,
+    },
     /// Index the stored documents under another policy too, and compare the two
     #[command(after_help = "Example: dedupd policy shadow strict.json")]
     Shadow {
@@ -41,11 +44,16 @@ pub enum PolicyCommand {
     List,
     /// Print the documents that a shadow newly keeps or drops, as JSON Lines
     #[command(after_help = "Example: dedupd policy changes strict | jq 'select(.state != \"kept\")'")]
-    Changes { name: String },
+    Changes {
+        /// A policy that is or was on trial
+        name: String,
+    },
     /// Attach a note, or a trial training run's results, to a comparison
     #[command(after_help = "Example: dedupd policy note strict \"160M model, 3B tokens\" --result loss=2.91")]
     Note {
+        /// A policy that is or was on trial
         name: String,
+        /// The note
         #[arg(required_unless_present = "result")]
         text: Option<String>,
         /// A figure; repeat for several
@@ -54,10 +62,16 @@ pub enum PolicyCommand {
     },
     /// Make a compared shadow the live policy, and free the old index
     #[command(after_help = "Example: dedupd policy promote strict")]
-    Promote { name: String },
+    Promote {
+        /// A policy that is or was on trial
+        name: String,
+    },
     /// Free a shadow's index, and keep its comparison
     #[command(after_help = "Example: dedupd policy discard strict")]
-    Discard { name: String },
+    Discard {
+        /// A policy that is or was on trial
+        name: String,
+    },
 }
 
 impl PolicyCommand {
@@ -109,14 +123,10 @@ fn init(store: &StoreOptions, file: &Path) -> Result<Policy> {
         Err(error) if matches!(error.downcast_ref(), Some(dedupd::Error::NoStore(_))) => Ok(Policy::default()),
         client => anyhow::Ok(client?.call(Request::get(&["policy"]))?),
     };
+    ensure!(!file.exists(), "{} exists; name a new file", file.display());
     let base = store.policy()?.map_or_else(stored, Ok)?;
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-    let name = stem.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
-    // Without a normaliser, the file stays good for a release that has another.
-    let policy = Policy { policy: name, normalizer: None, ..base };
-    let mut json = serde_json::json!(policy);
-    json.as_object_mut().map(|fields| fields.shift_remove("normalizer"));
-    Policy::parse(&json.to_string())?;
+    let (policy, json) = base.to_edit(&stem)?;
     std::fs::File::create_new(file)
         .and_then(|mut file| writeln!(file, "{json:#}"))
         .context(file.display().to_string())?;

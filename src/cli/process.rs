@@ -14,7 +14,8 @@ pub fn raise_file_limit() {
 pub fn fit_pages_to(budget: ByteSize) {
     if budget < ByteSize::mib(768) {
         let _ = rustix::thread::disable_transparent_huge_pages(true);
-        // Or else the allocator gives back nothing smaller than a huge page.
+        // Or else the allocator gives back nothing smaller than a huge page, and that only after seconds.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 25);
         mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
     }
 }

@@ -1,12 +1,13 @@
 //! `review` and `report`.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use dedupd::http::{Client, Request};
 use dedupd::input::{InputOptions, Inputs};
+use dedupd::report::spreadsheet::write_row;
 use dedupd::report::tables;
 use dedupd::report::words::{count, word};
 use dedupd::{Access, Imported, LabelOptions, Rates, Report, Sample, SampleOptions, ShownPair};
@@ -81,7 +82,7 @@ impl Review {
 
 fn describe_sample(sample: &Sample, written: Option<(&Path, usize)>) -> String {
     if sample.pairs.is_empty() {
-        return format!("{} has no removal or near miss to review, other than copies to the byte.", sample.snapshot);
+        return format!("{} has no removal or near miss to review, other than exact copies.", sample.snapshot);
     }
     let next = match written {
         Some((path, pairs)) => format!(
@@ -127,25 +128,16 @@ fn write_pairs(client: &Client, sample: &Sample, path: &Path) -> Result<usize> {
 
 const COLUMNS: [&str; 9] = ["pair", "label", "kind", "stratum", "jaccard", "id", "otherId", "text", "otherText"];
 
-/// A spreadsheet runs a cell that starts like a formula, even a quoted one, and cuts one past 32,767 UTF-16 units.
-fn write_row(file: &mut impl Write, cells: &[String]) -> io::Result<()> {
-    const MOST_BYTES: usize = 32_000;
-    let inert = |cell: &String| {
-        let is_formula = cell.starts_with(['\t', '\r', '\n'])
-            || cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        let (shown, rest) = cell.split_at(cell.floor_char_boundary(MOST_BYTES));
-        format!("{}{shown}{}", if is_formula { "'" } else { "" }, if rest.is_empty() { "" } else { " […]" })
-    };
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(file);
-    writer.write_record(cells.iter().map(inert))?;
-    writer.flush()
-}
-
 pub fn fetch_report(client: &Client, snapshot: &str) -> Result<Report> {
     Ok(progress::spin("Reporting", || client.call(Request::get(&["snapshots", snapshot, "report"])))?)
 }
 
 pub fn report(store: &StoreOptions, output: Output, snapshot: &str, out: Option<PathBuf>) -> Result<Exit> {
+    let is_page = |path: &Path| path.extension().is_some_and(|extension| extension == "html" || extension == "htm");
+    ensure!(
+        !out.as_deref().is_some_and(|path| path.is_file() && !is_page(path)),
+        "--out names a file that exists and is no page; name a new one, or one that ends in .html"
+    );
     let report = fetch_report(&store.connect(Access::Read)?, snapshot)?;
     if let Some(path) = &out {
         std::fs::write(path, dedupd::report::render(&report)).context(path.display().to_string())?;

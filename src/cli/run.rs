@@ -39,7 +39,7 @@ pub struct Run {
 impl Run {
     pub fn execute(self, store: &StoreOptions, output: Output) -> Result<Exit> {
         self.export.check_vacant()?;
-        let (inputs, freezing) = (self.reading.find(&self.paths)?, self.freezing.options()?);
+        let (mut inputs, freezing) = (self.reading.find(&self.paths)?, self.freezing.options()?);
         // The flags that describe the corpus need not fit the benchmarks.
         let plain = InputOptions::default();
         let sets = self
@@ -47,6 +47,7 @@ impl Run {
             .iter()
             .map(|path| Inputs::find(std::slice::from_ref(path), &plain))
             .collect::<Result<Vec<_>, _>>()?;
+        inputs.files.retain(|input| sets.iter().all(|set| !set.include(Path::new(&input.label))));
         let mut rejects = self.reading.open_rejects(&sets.iter().chain([&inputs]).collect::<Vec<_>>())?;
         let scratch = self.pack.as_deref().map_or_else(|| store.named_or_temporary(), |pack| store.of_pack(pack))?;
         let client = &scratch.client;
@@ -83,6 +84,16 @@ impl Run {
         })?;
         Ok(if is_ready { summary.exit() } else { Exit::No })
     }
+}
+
+/// `--eval evals/*.jsonl` gives the flag one benchmark, and would make training data of the others.
+pub fn require_plain_evals(given: &clap::ArgMatches) -> Result<()> {
+    let [paths, evals] = ["paths", "evals"].map(|id| Vec::from_iter(given.indices_of(id).into_iter().flatten()));
+    ensure!(
+        paths.len() == 1 || evals.iter().all(|eval| !paths.contains(&(eval + 1))),
+        "a path after --eval PATH could be a benchmark or an input; put the inputs first, and --eval before each benchmark"
+    );
+    Ok(())
 }
 
 pub fn default_name() -> String {

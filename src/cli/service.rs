@@ -17,7 +17,7 @@ use super::{Exit, manifest};
 #[derive(clap::Args)]
 pub struct Serve {
     /// Also listen on TCP, where every request needs a token, and a browser finds the web page
-    #[arg(long, value_name = "IP:PORT")]
+    #[arg(long, value_name = "IP:PORT", value_parser = parse_address)]
     listen: Option<SocketAddr>,
     /// Also listen on this socket, which other local users can reach
     #[arg(long, value_name = "PATH")]
@@ -55,6 +55,10 @@ impl Serve {
     }
 }
 
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:7420")
+}
+
 fn parse_grant(grant: &str) -> Result<(u32, Role)> {
     let (user, role) = grant.split_once('=').context("write it as USER=ROLE")?;
     let uid = uzers::get_user_by_name(user)
@@ -69,12 +73,7 @@ impl Nightly {
         let options = FreezeOptions { activate: true, ..self.freezing.options()? };
         let (client, date) = (store.connect(Access::Write)?, jiff::Timestamp::now().strftime("%Y-%m-%d").to_string());
         let existing: Vec<Summary> = client.call(Request::get(&["snapshots"]))?;
-        let series = options.series.as_ref().map(|series| format!("{series}-")).unwrap_or_default();
-        let is_free =
-            |name: &String| existing.iter().all(|other| other.name != *name || other.state == SnapshotState::Blocked);
-        let mut names =
-            (1..).map(|run| format!("{series}{date}{}", if run > 1 { format!("-{run}") } else { String::new() }));
-        let manifest = freeze(&client, &names.find(is_free).expect("the names do not end"), &options)?;
+        let manifest = freeze(&client, &Summary::free_name(&existing, options.series.as_deref(), &date), &options)?;
         // After a blocked night, the older snapshots are all that there is to fall back on.
         let is_ready = manifest.state == SnapshotState::Ready;
         let prune = || client.call::<Names>(Request::post(&["prune"]).json(&Prune { keep: self.keep }));

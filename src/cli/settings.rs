@@ -26,6 +26,7 @@ fn variable(flag: &str) -> Option<OsString> {
 pub fn parse() -> Result<Cli> {
     let (command, system) = (Cli::command(), Path::new(SYSTEM_FILE));
     let given = command.clone().get_matches();
+    given.subcommand_matches("run").map_or(Ok(()), super::run::require_plain_evals)?;
     let named = given.get_one::<PathBuf>("config").cloned().or_else(|| variable("config").map(PathBuf::from));
     let path = named.or_else(|| system.exists().then(|| system.into()));
     let label = path.as_deref().unwrap_or(system).display().to_string();

@@ -31,13 +31,20 @@ pub enum Snapshot {
     List,
     /// Show a snapshot's manifest
     #[command(after_help = "Example: dedupd snapshot show 2026-03-01 --json")]
-    Show { name: String },
+    Show {
+        /// The snapshot
+        name: String,
+    },
     /// Print every candidate and its fate, as JSON Lines
     #[command(after_help = "Example: dedupd snapshot members 2026-03-01 | jq 'select(.state == \"duplicate\")'")]
-    Members { name: String },
+    Members {
+        /// The snapshot
+        name: String,
+    },
     /// Write the kept records to a folder that Hugging Face datasets loads
     #[command(after_help = "Example: dedupd snapshot export 2026-03-01 --out clean --format parquet")]
     Export {
+        /// The snapshot
         name: String,
         #[command(flatten)]
         options: ExportOptions,
@@ -54,13 +61,24 @@ pub enum Snapshot {
     },
     /// Show how documents' fates differ between two snapshots
     #[command(after_help = "Example: dedupd snapshot diff 2026-03-01 2026-03-02")]
-    Diff { before: String, after: String },
+    Diff {
+        /// The earlier snapshot
+        before: String,
+        /// The later one
+        after: String,
+    },
     /// Make a snapshot the one that new permits are for
     #[command(after_help = "Example: dedupd snapshot activate 2026-03-01")]
-    Activate { name: String },
+    Activate {
+        /// The snapshot
+        name: String,
+    },
     /// Bring a stale snapshot up to the fence, if nothing that it keeps is contaminated
     #[command(after_help = "Example: dedupd snapshot recertify 2026-03-01")]
-    Recertify { name: String },
+    Recertify {
+        /// The snapshot
+        name: String,
+    },
     /// Activate the latest earlier snapshot that satisfies the fence
     #[command(after_help = "Example: dedupd snapshot rollback")]
     Rollback,
@@ -119,7 +137,15 @@ impl Snapshot {
             Self::List => output.show(&read()?.call::<Vec<Summary>>(Request::get(&["snapshots"]))?, |all| {
                 render(&tables::snapshots(all))
             }),
-            Self::Show { name } => output.show(&read()?.call(Request::get(&["snapshots", &name]))?, manifest::describe),
+            Self::Show { name } => {
+                let client = read()?;
+                let all: Vec<Summary> = client.call(Request::get(&["snapshots"]))?;
+                let stale = all.into_iter().find(|summary| summary.name == name).and_then(|summary| summary.stale);
+                output.show(&client.call(Request::get(&["snapshots", &name]))?, |manifest| {
+                    manifest::describe(manifest)
+                        + &stale.map(|why| format!("\nIt cannot be used now: {why}.")).unwrap_or_default()
+                })
+            }
             Self::Members { name } => relay(&read()?, Request::get(&["snapshots", &name, "members"])),
             Self::Export { name, options } => output
                 .show(&export::export(&write()?, &name, &options, None)?, |manifest| {

@@ -24,19 +24,21 @@ pub struct Admission<'a, 's> {
 /// The keys of the latest documents. A worker has looked for a key among all before them, so the writer need not.
 pub struct Arrivals {
     since: u32,
+    most: usize,
     keys: HashMap<DocKey, DocId>,
 }
 
 impl Arrivals {
-    pub fn new(view: &View) -> Self {
-        Self { since: view.head.documents, keys: HashMap::new() }
+    /// `memory` is the whole process's budget.
+    pub fn new(view: &View, memory: usize) -> Self {
+        Self { since: view.head.documents, most: memory / 10_000, keys: HashMap::new() }
     }
 
     /// The document with this key, if it has been stored since `new` was prepared.
     fn find(&mut self, view: &View, new: &NewDocument) -> Result<Option<DocId>> {
-        const MOST_KEYS: usize = 200_000;
-        if self.keys.len() > MOST_KEYS {
-            *self = Self::new(view);
+        if self.keys.len() > self.most {
+            self.since = view.head.documents;
+            self.keys.clear();
         }
         let key = &new.document.key;
         if new.documents_seen >= self.since { Ok(self.keys.get(key).copied()) } else { view.stored(key) }

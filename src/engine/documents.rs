@@ -39,6 +39,7 @@ pub struct Job {
 }
 
 impl Job {
+    /// An admin's job that finds each record's text by itself, and returns every verdict.
     pub fn new(mode: Mode) -> Self {
         Self {
             mode,
@@ -55,12 +56,16 @@ impl Job {
 pub struct Pending(Promise<Outcome>);
 
 impl Pending {
+    /// For an ingest, returns once the chunk is on disk.
     pub fn wait(self) -> Result<Outcome> {
         self.0.wait()
     }
 }
 
 impl Engine {
+    /// A chunk of up to this many bytes takes about a millisecond.
+    pub(crate) const SMALL_CHUNK: usize = 64 << 10;
+
     /// Hands a chunk to the workers, waiting only while the engine is full. One caller's chunks are stored in order.
     pub fn submit(&self, job: &Arc<Job>, chunk: Chunk) -> Pending {
         let _ingesting = (job.mode == Mode::Ingest).then(|| self.crew.core.ingesting.read());
@@ -83,8 +88,8 @@ impl Engine {
         chunk: &Chunk,
         reply: impl FnOnce(Result<Outcome>) + Send + 'static,
     ) -> bool {
-        const SMALL: usize = 64 << 10;
-        let Some(_ingesting) = self.crew.core.ingesting.try_read().filter(|_| chunk.lines.len() <= SMALL) else {
+        let Some(_ingesting) = self.crew.core.ingesting.try_read().filter(|_| chunk.lines.len() <= Self::SMALL_CHUNK)
+        else {
             return false;
         };
         let (core, own_job, chunk) = (self.crew.core.clone(), job.clone(), chunk.clone());
@@ -126,7 +131,7 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
             Some(_) => Err("the check timed out".to_owned()),
             None => prepare(&sketcher, &view, &matcher, job, chunk, (row, &mut rows))
                 .and_then(|prepared: Prepared| {
-                    let arrivals = &mut Arrivals::new(&view);
+                    let arrivals = &mut Arrivals::new(&view, core.memory);
                     Admission { view: &mut view, linker: &mut linker, arrivals, matcher: &matcher }.admit(
                         prepared,
                         job,

@@ -19,6 +19,7 @@ impl Engine {
         self.crew.writer.change(move |view| gate::decide(view, entry, |view| decision(view, &subject)))?
     }
 
+    /// Denied if no snapshot is active, or the one that the permit would be for is stale.
     pub fn request_permit(&self, caller: &Caller, request: PermitRequest) -> Result<Permit> {
         let subject = format!("{} {:?}", request.run, request.kind).to_lowercase();
         self.decide(caller, "permit request", &subject, |view, _| gate::request_permit(view, request))
@@ -29,14 +30,21 @@ impl Engine {
         self.decide(caller, "permit check", permit, |view, permit| gate::check_permit(view, permit))
     }
 
+    /// Records a model with every snapshot that its run and its ancestors used.
     pub fn add_model(&self, caller: &Caller, model: NewModel) -> Result<Model> {
         let name = model.name.clone();
         self.decide(caller, "model add", &name, |view, _| gate::add_model(view, model))?;
         self.model(&name)
     }
 
+    /// A model, and the sets on which its scores are void or unknown.
     pub fn model(&self, name: &str) -> Result<Model> {
         gate::model(&self.view()?, name)
+    }
+
+    /// Every model, in order of name.
+    pub fn models(&self) -> Result<Vec<Model>> {
+        gate::models(&self.view()?)
     }
 
     /// The gate's decisions after a commit, oldest first.
@@ -44,15 +52,18 @@ impl Engine {
         self.view()?.scan_from::<tables::Decisions>(&Commit(after.0.saturating_add(1))).try_for_each(|row| each(row?.1))
     }
 
+    /// The secret is in the result and nowhere else.
     pub fn create_token(&self, caller: &Caller, token: NewToken) -> Result<IssuedToken> {
         let subject = format!("{} {:?}", token.name.as_deref().unwrap_or_default(), token.role).trim().to_lowercase();
         self.decide(caller, "token create", &subject, |view, _| gate::create_token(view, token))
     }
 
+    /// Stops new requests with this token.
     pub fn revoke_token(&self, caller: &Caller, name: &str) -> Result<Token> {
         self.decide(caller, "token revoke", name, gate::revoke_token)
     }
 
+    /// Every token's name and role, in order of name.
     pub fn tokens(&self) -> Result<Vec<Token>> {
         let mut tokens: Vec<_> = self.view()?.all::<tables::Tokens>()?.into_iter().map(|(_, token)| token).collect();
         tokens.sort_by(|a, b| a.name.cmp(&b.name));

@@ -86,6 +86,8 @@ pub struct Engine {
     chores: Background,
     /// The memberships asked about lately, which never change once they are published.
     memberships: Mutex<Vec<(SnapshotId, Arc<Membership>)>>,
+    /// Each verification opens a store of its own, and the budget has room for one.
+    verifying: Mutex<()>,
     // Last, so that the handles above have told the threads to end before they are joined.
     _threads: Threads,
 }
@@ -119,7 +121,14 @@ impl Engine {
         let scanner = Background::start("scanner", &crew, Crew::scan_all, &mut threads)?;
         let do_chores = |crew: &Crew| crew.collect_garbage().and_then(|_| crew.run_trials());
         let chores = Background::start("chores", &crew, do_chores, &mut threads)?;
-        Ok(Self { crew, scanner, chores, memberships: Mutex::default(), _threads: threads })
+        Ok(Self {
+            crew,
+            scanner,
+            chores,
+            memberships: Mutex::default(),
+            verifying: Mutex::default(),
+            _threads: threads,
+        })
     }
 
     /// The live policy.

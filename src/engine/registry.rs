@@ -82,6 +82,7 @@ impl Engine {
         self.crew.writer.change(move |view| pack.install(view))
     }
 
+    /// Stops protecting every version of a set, or one `NAME@VERSION`, and advances the fence.
     pub fn retire_eval(&self, caller: &Caller, name: &str) -> Result<Vec<EvalSet>> {
         self.decide(caller, "eval retire", name, evals::retire)
     }
@@ -94,6 +95,7 @@ impl Engine {
         })
     }
 
+    /// What a set's leaks reach. It lists up to `most_leaks` of them.
     pub fn impact(&self, name: &str, most_leaks: usize) -> Result<Impact> {
         gate::impact(&self.view()?, name, most_leaks)
     }

@@ -69,7 +69,7 @@ impl Crew {
             let shadow = target.map(String::from);
             linker = self.writer.change(move |view| {
                 shadow.iter().try_for_each(|name| view.swap_shadow(name))?;
-                linker.clusters.trim();
+                linker.trim();
                 for (doc, print) in prints.iter().flatten() {
                     if doc.0 != view.head.index.documents {
                         return Err(Error::Corrupt(format!(

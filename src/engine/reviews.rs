@@ -24,6 +24,7 @@ pub struct Report {
 }
 
 impl Engine {
+    /// The figures of a snapshot's report.
     pub fn report(&self, name: &str) -> Result<Report> {
         let manifest = self.manifest(name)?;
         let view = self.view_for(&manifest)?;
@@ -62,7 +63,7 @@ impl Engine {
     }
 
     /// The pairs that wait for a person's label.
-    pub fn review_queue(&self) -> Result<Vec<Pair>> {
+    pub(crate) fn review_queue(&self) -> Result<Vec<Pair>> {
         review::queue(&self.view()?)
     }
 
@@ -71,7 +72,7 @@ impl Engine {
         review::show(&self.view()?, name)
     }
 
-    pub fn label(
+    pub(crate) fn label(
         &self,
         caller: &Caller,
         options: LabelOptions,

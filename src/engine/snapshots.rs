@@ -23,6 +23,7 @@ pub struct MemberAnswer {
 }
 
 impl Engine {
+    /// Every snapshot, oldest first.
     pub fn snapshots(&self) -> Result<Vec<Summary>> {
         snapshot::list(&self.view()?)
     }
@@ -62,6 +63,7 @@ impl Engine {
         Ok(MemberAnswer { member, others: others.split_off(1) })
     }
 
+    /// How documents' fates differ between two snapshots.
     pub fn diff(&self, before: &str, after: &str) -> Result<Diff> {
         let view = self.view()?;
         snapshot::diff(&view, &self.membership(&view, before)?.1, &self.membership(&view, after)?.1)
@@ -69,7 +71,7 @@ impl Engine {
 
     /// `export` is the SHA-256 of an export's manifest, to be checked as well.
     pub fn verify(&self, name: &str, export: Option<[u8; 32]>) -> Result<Verification> {
-        let view = self.view()?;
+        let (_verifying, view) = (self.verifying.lock(), self.view()?);
         self.membership(&view, name)?;
         let core = &self.crew.core;
         snapshot::verify(core.context(&view, &*core.sketcher(&view)?), &*core.matcher(&view)?, name, export)
@@ -130,10 +132,12 @@ impl Engine {
         })
     }
 
+    /// Makes a snapshot the one that new permits are for. Denied if it is stale, blocked or a shadow's.
     pub fn activate(&self, caller: &Caller, name: &str) -> Result<()> {
         self.decide(caller, "snapshot activate", name, gate::activate)
     }
 
+    /// Brings a snapshot up to the fence. Denied unless the finished scan found nothing in what it keeps.
     pub fn recertify(&self, caller: &Caller, name: &str) -> Result<Manifest> {
         self.decide(caller, "snapshot recertify", name, snapshot::recertify)
     }
@@ -149,6 +153,7 @@ impl Engine {
         self.decide(caller, "snapshot prune", &format!("keep {keep}"), move |view, _| snapshot::prune(view, keep))
     }
 
+    /// Finds the leaks between sources that stand for splits.
     pub fn audit(&self, options: &AuditOptions) -> Result<Audit> {
         let (view, core) = (self.view()?, &self.crew.core);
         snapshot::audit(core.context(&view, &*core.sketcher(&view)?), options)

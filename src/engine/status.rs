@@ -98,6 +98,7 @@ impl Meter {
 }
 
 impl Engine {
+    /// Counts, the fence, the active snapshot and the scan's progress.
     pub fn status(&self) -> Result<Status> {
         let (view, core) = (self.view()?, &self.crew.core);
         let (head, active) = (&view.head, view.head.activations.last());
@@ -113,7 +114,7 @@ impl Engine {
             shadows: head.shadows.keys().cloned().collect(),
             active_snapshot: active.cloned(),
             active_snapshot_stale: stale.transpose()?.flatten(),
-            evals: evals::active_sets(&view)?.values().map(evals::set_label).collect(),
+            evals: evals::active_sets(&view)?.values().map(|set| set.label()).collect(),
             scan: scanner::progress(&view, self.scanner.failure()),
             writes_stopped: self.crew.writer.failure().or(disk_low),
             commit: head.commit,

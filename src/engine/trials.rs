@@ -112,6 +112,7 @@ impl Engine {
         self.trial(&policy.policy)
     }
 
+    /// A policy that is or was on trial, with its progress or its comparison.
     pub fn trial(&self, name: &str) -> Result<Trial> {
         let view = self.view()?;
         let mut trial = find(&view, name)?;
@@ -141,6 +142,7 @@ impl Engine {
         Ok(())
     }
 
+    /// Attaches a note or a training run's figures to a trial.
     pub fn add_note(&self, caller: &Caller, name: &str, NewNote { text, results }: NewNote) -> Result<Trial> {
         if text.trim().is_empty() && results.is_empty() {
             return Err(Error::Invalid("a note needs a text or a result".into()));

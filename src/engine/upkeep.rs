@@ -37,7 +37,7 @@ pub struct Checkpoint {
 fn holdings(view: &View) -> Result<Holdings> {
     let head = view.head.clone();
     let (documents, evals) =
-        (head.documents - head.deleted, evals::active_sets(view)?.values().map(evals::set_label).collect());
+        (head.documents - head.deleted, evals::active_sets(view)?.values().map(|set| set.label()).collect());
     Ok(Holdings {
         origin: head.origin,
         history: head.history,

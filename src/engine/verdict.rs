@@ -156,6 +156,11 @@ impl Outcome {
 }
 
 impl Tally {
+    /// The records that were checked and found clean.
+    pub fn clean(&self) -> u64 {
+        self.read - self.rejected - self.contaminated - self.unknown
+    }
+
     pub(super) fn count(&mut self, duplicate: Option<Duplicate>, contamination: Contamination) {
         self.read += 1;
         self.contaminated += u64::from(contamination == Contamination::Contaminated);

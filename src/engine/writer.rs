@@ -159,9 +159,10 @@ impl<'a> State<'a> {
         let (mut group, mut next) = (Group::default(), None);
         let good_for = (view.head.index.born, view.head.deleted);
         self.linker.take_if(|(made_for, ..)| *made_for != good_for);
-        let (_, linker, arrivals) =
-            self.linker.get_or_insert_with(|| (good_for, Linker::new(sketcher, core.memory), Arrivals::new(&view)));
-        linker.clusters.trim();
+        let (_, linker, arrivals) = self
+            .linker
+            .get_or_insert_with(|| (good_for, Linker::new(sketcher, core.memory), Arrivals::new(&view, core.memory)));
+        linker.trim();
         let mut admission = Admission { view: &mut view, linker, arrivals, matcher: &matcher };
         let mut admitted = group.add(first, &mut admission);
         while admitted.is_ok() && !group.is_full() && next.is_none() {

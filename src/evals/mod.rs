@@ -18,7 +18,7 @@ pub use matcher::{Matcher, Scanned};
 pub use member::MemberFields;
 pub use pack::Pack;
 pub use provenance::{children, doubt, names_a_member, parents, settle};
-pub use registry::{SetOptions, active_sets, add, approve, current_version, retire, set_label};
+pub use registry::{SetOptions, active_sets, add, approve, current_version, retire};
 pub use spread::{contaminate, overlaps, taint_again};
 
 /// Tokens in a gram of the `overlap` rule.

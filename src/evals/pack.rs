@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::registry::{put_set, set_label, versions};
+use super::registry::{put_set, versions};
 use crate::error::{Error, IoContext, Result};
 use crate::ids::{Fence, SetId};
 use crate::store::{EvalSet, MemberPrint, SetAccess, View, tables};
@@ -70,7 +70,7 @@ impl Pack {
     /// What a clean verdict from it means, in a sentence or two.
     pub fn claim(&self) -> String {
         let Self { fence, store_fence, omitted, .. } = self;
-        let sets = self.sets().map(set_label).collect::<Vec<_>>().join(", ");
+        let sets = self.sets().map(|set| set.label()).collect::<Vec<_>>().join(", ");
         let holds = format!("The pack holds {sets}, at fence {fence}.");
         match omitted {
             0 => holds,

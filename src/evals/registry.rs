@@ -39,7 +39,7 @@ pub struct SetOptions {
 /// Every version of a set, oldest first. `NAME@2` names one version.
 pub fn versions(view: &View, name: &str) -> Result<Vec<(SetId, EvalSet)>> {
     let mut sets = view.all::<tables::Sets>()?;
-    sets.retain(|(_, set)| set.name == name || set_label(set) == name);
+    sets.retain(|(_, set)| set.name == name || set.label() == name);
     if sets.is_empty() { Err(Error::not_found("evaluation set", name)) } else { Ok(sets) }
 }
 
@@ -50,10 +50,6 @@ pub fn active_sets(view: &View) -> Result<BTreeMap<SetId, EvalSet>> {
 
 pub fn current_version(view: &View, name: &str) -> Result<(SetId, EvalSet)> {
     Ok(versions(view, name)?.pop().expect("a set has a version"))
-}
-
-pub fn set_label(set: &EvalSet) -> String {
-    format!("{}@{}", set.name, set.version)
 }
 
 /// Registers a version and starts its scan. If an active version has these members, returns that and `false`.

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::evals::set_label;
 use crate::snapshot::{Column, Manifest};
 use crate::store::Split;
 
@@ -21,7 +20,7 @@ pub fn card(manifest: &Manifest, columns: &Column) -> String {
         [] => manifest.notes.join(" "),
         sets => format!(
             "It was checked against {}, at fence {benchmark_fence}.",
-            sets.iter().map(set_label).collect::<Vec<_>>().join(", ")
+            sets.iter().map(|set| set.label()).collect::<Vec<_>>().join(", ")
         ),
     };
     let caveats = [

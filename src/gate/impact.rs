@@ -34,6 +34,8 @@ pub struct Impact {
     pub models: Vec<String>,
     /// Trained on documents that were deleted before the set was added, so nobody can say.
     pub unknown_models: Vec<String>,
+    /// Their scores on this set stand. None is listed until the scan is complete.
+    pub clean_models: Vec<String>,
     pub next_steps: Vec<String>,
 }
 
@@ -124,6 +126,7 @@ pub fn impact(view: &View, name: &str, most_leaks: usize) -> Result<Impact> {
         snapshots,
         models,
         unknown_models,
+        clean_models: Vec::new(),
         next_steps: Vec::new(),
     };
     for ((findable, id), number) in members.into_iter().zip(0..) {
@@ -133,6 +136,9 @@ pub fn impact(view: &View, name: &str, most_leaks: usize) -> Result<Impact> {
             (false, false) => impact.unknown_members.push(id),
         }
     }
+    let is_clean =
+        |name: &String| impact.complete && !impact.models.contains(name) && !impact.unknown_models.contains(name);
+    impact.clean_models = view.all::<tables::Models>()?.into_iter().map(|(name, _)| name).filter(is_clean).collect();
     impact.next_steps = impact.advice();
     Ok(impact)
 }

@@ -9,7 +9,7 @@ mod permits;
 mod tokens;
 
 pub use impact::{AffectedSnapshot, Impact, impact};
-pub use models::{Model, NewModel, add_model, model, trained_on};
+pub use models::{Model, NewModel, add_model, model, models, trained_on};
 pub use permits::{PermitRequest, activate, check_permit, request_permit, rollback, void_grants};
 pub use tokens::{Caller, IssuedToken, NewToken, authenticate, create_token, revoke_token};
 

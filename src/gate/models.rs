@@ -105,6 +105,11 @@ pub fn model(view: &View, name: &str) -> Result<Model> {
     })
 }
 
+/// Every model, in order of name.
+pub fn models(view: &View) -> Result<Vec<Model>> {
+    view.all::<tables::Models>()?.iter().map(|(name, _)| model(view, name)).collect()
+}
+
 /// The models that were trained on any of these snapshots, descendants included.
 pub fn trained_on(view: &View, snapshots: &[&String]) -> Result<Vec<String>> {
     let mut models = view.all::<tables::Models>()?;

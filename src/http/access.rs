@@ -56,7 +56,7 @@ pub fn require(caller: &Caller, needed: Role) -> Result<(), Problem> {
 }
 
 pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Problem> {
-    const STRANGER: &str = "a bearer token is needed, which an admin makes with `dedupd token create`; a local user can instead be given a role";
+    const STRANGER: &str = "a bearer token is needed, which an admin makes with `dedupd token create` and --token or DEDUPD_TOKEN gives; a local user can instead be given a role";
     let (route, (mut parts, body)) = (route_of(&request), request.into_parts());
     let caller = identify(&guard.engine, &parts)?.ok_or_else(|| Problem::new(401, STRANGER))?;
     if let Some(route) = route {

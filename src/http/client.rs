@@ -171,7 +171,12 @@ impl Client {
         let (head, body) = self
             .runtime
             .block_on(self.send(request))
-            .map_err(|error| Problem::new(502, format!("cannot reach the daemon: {error}")))?
+            .map_err(|error| {
+                Problem::new(
+                    502,
+                    format!("cannot reach the daemon: {error}; check the address, and that `dedupd serve` runs"),
+                )
+            })?
             .into_parts();
         let body = io::BufReader::with_capacity(1 << 16, stream::reader(body, self.runtime.handle().clone()));
         if head.status.is_success() {

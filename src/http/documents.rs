@@ -18,7 +18,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Shared;
-use super::extract::{Asked, Named, blocking, read_body};
+use super::extract::{Asked, Named, blocking, briefly, read_body};
 use super::problem::{Answer, Problem};
 use super::stream::{Backlog, ndjson, reader};
 use super::wire::Framing;
@@ -80,7 +80,7 @@ pub async fn explain(
     Extension(caller): Extension<Caller>,
     Named([id]): Named<1>,
 ) -> Answer<Vec<Explanation>> {
-    blocking(move || engine.explain(caller.role, &id)).await
+    briefly(move || engine.explain(caller.role, &id)).await
 }
 
 async fn process(engine: Arc<Engine>, mode: Mode, options: Options, body: Body) -> Result<Response, Problem> {
@@ -98,11 +98,14 @@ async fn process(engine: Arc<Engine>, mode: Mode, options: Options, body: Body) 
         return Ok(stream(engine, Job { verdicts: !delivery.quiet, ..job }, framing, body));
     }
     let mut record = Vec::from(read_body(body, MAX_RECORD_BYTES).await?);
+    let may_be_several = record.starts_with(b"[") || memchr::memmem::find(&record, b"\n{").is_some();
     record.iter_mut().for_each(|byte| *byte = if *byte == b'\n' { b'\r' } else { *byte });
     match single(engine, job, Chunk::new(INPUT, 1, record)).await?.replies.pop() {
         Some(Reply::Verdict(verdict)) => Ok(Json(verdict).into_response()),
         Some(Reply::Rejected(rejection)) => {
-            Err(Problem::new(400, format!("the record was rejected: {}", rejection.reason)))
+            let hint = "; to send several records, one a line, give Content-Type: application/x-ndjson";
+            let hint = if may_be_several { hint } else { "" };
+            Err(Problem::new(400, format!("the record was rejected: {}{hint}", rejection.reason)))
         }
         None => Err(Problem::new(400, "the body is empty; send one JSON record")),
     }
@@ -114,7 +117,9 @@ async fn single(engine: Arc<Engine>, job: Job, record: Chunk) -> Result<Outcome,
     if job.mode == Mode::Ingest && engine.try_ingest(&job, &record, |outcome| drop(reply.send(outcome))) {
         return Ok(outcome.await.unwrap_or(Err(Error::Crashed))?);
     }
-    Ok(blocking(move || engine.process(Arc::unwrap_or_clone(job), &record)).await?.0)
+    let is_brief = job.mode == Mode::Check && record.lines.len() <= Engine::SMALL_CHUNK;
+    let process = move || engine.process(Arc::unwrap_or_clone(job), &record);
+    Ok(if is_brief { briefly(process).await } else { blocking(process).await }?.0)
 }
 
 /// One thread feeds the engine as the body arrives, and another writes the replies as they are ready.

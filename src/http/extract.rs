@@ -1,11 +1,14 @@
 //! A request's parts as typed values, with every failure a [`Problem`].
 
+use std::sync::LazyLock;
+
 use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Path, Request};
 use axum::http::Method;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
+use tokio::runtime::{Builder, Runtime};
 use utoipa::openapi::OpenApi;
 use utoipa::openapi::path::Operation;
 
@@ -15,6 +18,16 @@ use crate::error::{Error, Result};
 /// Runs a call of the engine off the threads that serve connections.
 pub async fn blocking<T: Send + 'static>(call: impl FnOnce() -> Result<T> + Send + 'static) -> Answer<T> {
     Ok(Json(tokio::task::spawn_blocking(call).await.map_err(|_| Error::Crashed)??))
+}
+
+/// The same for a short read. Those come by the thousand, and a thread for each would keep a heap of its own.
+pub async fn briefly<T: Send + 'static>(call: impl FnOnce() -> Result<T> + Send + 'static) -> Answer<T> {
+    static READERS: LazyLock<Runtime> = LazyLock::new(|| {
+        let threads = 2 * std::thread::available_parallelism().map_or(1, usize::from).max(4);
+        let mut readers = Builder::new_current_thread();
+        readers.max_blocking_threads(threads).thread_name("reader").build().expect("it has no driver that could fail")
+    });
+    Ok(Json(READERS.spawn_blocking(call).await.map_err(|_| Error::Crashed)??))
 }
 
 /// A method, and a path as the API's description spells it.

@@ -20,7 +20,8 @@ use crate::ids::Commit;
 use crate::store::{Decision, Permit, Token};
 
 pub fn routes() -> OpenApiRouter<Arc<Engine>> {
-    let permits = [routes!(request_permit), routes!(check_permit), routes!(add_model), routes!(show_model)];
+    let permits =
+        [routes!(request_permit), routes!(check_permit), routes!(add_model, list_models), routes!(show_model)];
     let others = [routes!(decisions), routes!(create_token, list_tokens), routes!(revoke_token)];
     permits.into_iter().chain(others).fold(OpenApiRouter::new(), OpenApiRouter::routes)
 }
@@ -56,6 +57,12 @@ async fn check_permit(State(engine): Shared, caller: Extension<Caller>, Named([p
 #[utoipa::path(post, path = "/v1/models", security(("token" = ["builder"])), request_body = NewModel, responses((status = 200, body = Model)))]
 async fn add_model(State(engine): Shared, caller: Extension<Caller>, Posted(model): Posted<NewModel>) -> Answer<Model> {
     blocking(move || engine.add_model(&caller, model)).await
+}
+
+/// Every model, with the sets on which its scores are void.
+#[utoipa::path(get, path = "/v1/models", security(("token" = ["query"])), responses((status = 200, body = Vec<Model>)))]
+async fn list_models(State(engine): Shared) -> Answer<Vec<Model>> {
+    blocking(move || engine.models()).await
 }
 
 /// A model's snapshots, and the sets on which its scores are void.

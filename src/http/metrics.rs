@@ -106,7 +106,9 @@ fn scrape(engine: &Engine, traffic: &Traffic) -> Result<String> {
 
 fn register_tallies(registry: &mut Registry, tallies: [(&str, Tally); 2]) {
     let (records, verdicts) = <(Family<Labels<2>, Counter>, Family<Labels<2>, Counter>)>::default();
-    for (mode, Tally { read, new, exact, near, unchanged, empty, rejected, contaminated, unknown }) in tallies {
+    for (mode, tally @ Tally { read: _, new, exact, near, unchanged, empty, rejected, contaminated, unknown }) in
+        tallies
+    {
         let add = |family: &Family<_, Counter>, label, (value, count): (&str, u64)| {
             family.get_or_create(&[("mode", mode.into()), (label, value.into())]).inc_by(count);
         };
@@ -120,9 +122,7 @@ fn register_tallies(registry: &mut Registry, tallies: [(&str, Tally); 2]) {
         ] {
             add(&records, "outcome", outcome);
         }
-        for verdict in
-            [("clean", read - rejected - contaminated - unknown), ("contaminated", contaminated), ("unknown", unknown)]
-        {
+        for verdict in [("clean", tally.clean()), ("contaminated", contaminated), ("unknown", unknown)] {
             add(&verdicts, "contamination", verdict);
         }
     }
@@ -141,7 +141,7 @@ fn register_snapshots(registry: &mut Registry, engine: &Engine) -> Result<()> {
     for (series, name) in latest {
         let manifest = engine.manifest(&name)?;
         let metrics = &manifest.metrics;
-        let judged = metrics.retention_by_language.iter().filter(|row| row.examined >= 100);
+        let judged = metrics.retention_by_language.iter().filter(|row| row.is_judged());
         for (name, help, value) in [
             (
                 "age_seconds",

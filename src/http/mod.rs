@@ -1,6 +1,6 @@
 //! The HTTP front: routes, who may call them, the listeners, and the client that the CLI uses.
 //!
-//! The CLI has no other way to the engine. Without a daemon it calls these same routes in its own
+//! Without a daemon the CLI calls these same routes in its own
 //! process, which is why every command gives the same result either way.
 
 mod access;
@@ -11,6 +11,7 @@ mod extract;
 mod gate;
 mod limits;
 mod metrics;
+mod parameters;
 mod policies;
 mod problem;
 mod reviews;
@@ -40,7 +41,7 @@ pub use problem::Problem;
 pub use server::{Listeners, SOCKET, serve};
 pub use snapshots::{Active, ExportReceipt, Names, Prune, VerifyRequest};
 
-use self::extract::blocking;
+use self::extract::briefly;
 use self::problem::Answer;
 use crate::engine::{Engine, Status};
 
@@ -111,6 +112,7 @@ fn router(engine: Arc<Engine>) -> Router {
         .layer((
             middleware::from_fn_with_state(access::Guard::new(engine.clone(), &api), access::admit),
             hold.clone(),
+            middleware::from_fn_with_state(parameters::Parameters::of(&api), parameters::check),
             Extension(traffic.clone()),
         ))
         .with_state(engine.clone())
@@ -133,5 +135,5 @@ async fn openapi_json() -> Json<serde_json::Value> {
 /// Counts, the fence, the active snapshot and the scan's progress.
 #[utoipa::path(get, path = "/v1/status", security(("token" = ["query"])), responses((status = 200, body = Status)))]
 async fn status(State(engine): Shared) -> Answer<Status> {
-    blocking(move || engine.status()).await
+    briefly(move || engine.status()).await
 }

@@ -11,7 +11,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Shared;
-use super::extract::{Asked, Named, Posted, blocking};
+use super::extract::{Asked, Named, Posted, blocking, briefly};
 use super::problem::{Answer, Problem};
 use super::stream::Listing;
 use crate::engine::{Engine, MemberAnswer};
@@ -141,7 +141,7 @@ async fn members(State(engine): Shared, Named([name]): Named<1>) -> Result<Respo
     params(("name" = String, Path), ("id" = String, Path)), responses((status = 200, body = MemberAnswer))
 )]
 pub async fn member(State(engine): Shared, Named([name, id]): Named<2>) -> Answer<MemberAnswer> {
-    blocking(move || engine.member(&name, &id)).await
+    briefly(move || engine.member(&name, &id)).await
 }
 
 /// How documents' fates differ from this snapshot to another.

@@ -26,9 +26,8 @@ fn alone(view: &View, doc: DocId, content: Content) -> Node {
 
 impl Clusters {
     /// Bounds the cache. Call it only between documents.
-    pub fn trim(&mut self) {
-        const MOST_NODES: usize = 100_000;
-        if self.nodes.len() > MOST_NODES {
+    pub fn trim(&mut self, most: usize) {
+        if self.nodes.len() > most {
             self.nodes.clear();
         }
     }

@@ -44,6 +44,7 @@ pub struct Linker {
     pub clusters: Clusters,
     pub sketcher: Arc<Sketcher>,
     candidates: Candidates,
+    memory: usize,
 }
 
 /// A document's entry into its exact group.
@@ -59,7 +60,12 @@ struct Enrolment<'a> {
 impl Linker {
     /// `memory` is the whole process's budget.
     pub fn new(sketcher: Arc<Sketcher>, memory: usize) -> Self {
-        Self { clusters: Clusters::default(), candidates: Candidates::new(sketcher.clone(), memory), sketcher }
+        Self { clusters: Clusters::default(), candidates: Candidates::new(sketcher.clone(), memory), sketcher, memory }
+    }
+
+    /// Keeps the cache of clusters within its share of memory. Call it only between documents.
+    pub fn trim(&mut self) {
+        self.clusters.trim(self.memory / 12_000);
     }
 
     /// Drops what it cached of rows that can change.

@@ -40,7 +40,7 @@ impl Linker {
         }
         let mut needed = HashSet::new();
         for (root, loss) in losses {
-            self.clusters.trim();
+            self.trim();
             self.file_again(view, root, &loss, &mut needed)?;
         }
         Ok(needed)

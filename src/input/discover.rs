@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::{Format, InputOptions};
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::profile::Syntax;
 
 /// One file, or standard input.
@@ -51,6 +51,9 @@ impl Inputs {
                 });
             } else if path.is_dir() {
                 inputs.add_folder(path, options).at(path.display())?;
+            } else if !path.try_exists().unwrap_or(true) {
+                let advice = "give the path of a file or folder, or - for standard input";
+                return Err(Error::Invalid(format!("{}: No such file or directory; {advice}", path.display())));
             } else {
                 let name = Path::new(path.file_name().unwrap_or_default());
                 inputs.files.push(Input::file(path, name).at(path.display())?);
@@ -71,7 +74,7 @@ impl Inputs {
             }
             let entry = entry?;
             let (name, is_folder) = (entry.file_name().to_string_lossy(), entry.file_type().is_dir());
-            if name.starts_with('.') {
+            if name.starts_with('.') || is_folder && is_own_output(entry.path()) {
                 self.skipped += 1;
                 if is_folder {
                     entries.skip_current_dir();
@@ -104,6 +107,12 @@ impl Inputs {
     pub fn size(&self) -> Option<u64> {
         self.files.iter().map(|input| input.size).sum()
     }
+}
+
+/// Whether a folder is one of dedupd's stores or exports, as `dedupd run .` meets the second time.
+fn is_own_output(folder: &Path) -> bool {
+    let manifest = || std::fs::read_to_string(folder.join("manifest.json")).unwrap_or_default();
+    folder.join("dedupd.lock").exists() || folder.join("data").is_dir() && manifest().contains("\"builder\": \"dedupd ")
 }
 
 impl Input {

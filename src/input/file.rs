@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::decode::{read_record, to_text};
 use super::output::Output;
-use super::{Format, Input};
+use super::{BINARY, Format, Input};
 use crate::profile::Syntax;
 
 pub fn read(
@@ -25,7 +25,7 @@ pub fn read(
     match text {
         Err(refusal) => output.refuse(refusal, Vec::new()),
         Ok(text) if text.bytes().take(512).filter(|&byte| byte == 0).count() > 1 => {
-            output.refuse("it is binary, or UTF-16 that needs --encoding utf-16le or utf-16be".into(), Vec::new())
+            output.refuse(BINARY.into(), Vec::new())
         }
         Ok(html) if format == Format::Html => output.value(&json!({"id": id, "html": html})),
         Ok(text) if extension == "log" => output.value(&json!({"id": id, "text": text, "profile": "log"})),

@@ -120,9 +120,7 @@ impl Input {
             declared @ (Some(Format::Json) | None) => {
                 let (start, text) = peek(decode::to_utf8(bytes, options.encoding), enough)?;
                 match start.trim_ascii_start() {
-                    [_, 0, ..] | [0, _, ..] => {
-                        Err(invalid("it is binary, or UTF-16 that needs --encoding utf-16le or utf-16be"))
-                    }
+                    [_, 0, ..] | [0, _, ..] => Err(invalid(BINARY)),
                     [b'[', ..] | [b'{', b'\n', ..] | [b'{', b'\r', b'\n', ..] => json_array::read(text, output),
                     [first, ..] if *first != b'{' && declared.is_none() && self.size.is_some() => {
                         Err(invalid("its format cannot be told from its name or its start; give --input-format"))
@@ -133,6 +131,8 @@ impl Input {
         }
     }
 }
+
+const BINARY: &str = "it is binary, or UTF-16 that needs --encoding utf-16le or utf-16be";
 
 fn invalid(cause: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.to_string())

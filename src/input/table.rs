@@ -8,8 +8,8 @@ use csv::{ByteRecord, ReaderBuilder};
 use serde::Serialize;
 
 use super::decode::peek;
-use super::invalid;
 use super::output::Output;
+use super::{BINARY, invalid};
 use crate::record::{MAX_RECORD_BYTES, is_text_field, not_utf8, too_large};
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
@@ -105,7 +105,7 @@ impl Layout {
             None => (0, Vec::new()),
         };
         if names.iter().any(|name| name.contains('\0')) {
-            return Err(invalid("it is binary, or UTF-16 that needs --encoding utf-16le or utf-16be"));
+            return Err(invalid(BINARY));
         }
         Ok(Self { separator, preamble, columns: distinct(names) })
     }

@@ -96,6 +96,15 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// A copy under another name, and its file. That names no normaliser, so it stays good for a release with another.
+    pub fn to_edit(&self, name: &str) -> Result<(Self, serde_json::Value)> {
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
+        let policy = Self { policy: name, normalizer: None, ..self.clone() };
+        let mut json = serde_json::json!(policy);
+        json.as_object_mut().map(|fields| fields.shift_remove("normalizer"));
+        Self::parse(&json.to_string()).map(|_| (policy, json))
+    }
+
     /// A policy that ships with dedupd: `default` or `dedup.v5`.
     pub fn preset(name: &str) -> Option<Self> {
         let (_, json) = PRESETS.iter().find(|(preset, _)| *preset == name)?;

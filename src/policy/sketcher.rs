@@ -54,7 +54,8 @@ impl Sketcher {
 
     /// Covers what every profile makes of the probe texts, down to the bucket keys.
     pub fn digest(&self) -> String {
-        let (probe, mut digest) = (PROBES.join("\n"), Sha256::new());
+        let probe = format!("<|system|>Be brief, and say so when you do not know.<|user|>{}", PROBES.join("\n"));
+        let mut digest = Sha256::new();
         for profile in Profile::ALL {
             let shingles = self.shingles_of(Treatment { profile, syntax: Some(Syntax::C) }, &probe);
             let bands = self.sketch(profile, &shingles).map(|sketch| sketch.bands).unwrap_or_default();

@@ -2,6 +2,7 @@
 //!
 //! A profile changes shingles only. The canonical hash and the contamination scan ignore it.
 
+mod chat;
 mod code;
 mod log;
 mod ocr;
@@ -13,6 +14,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use chat::opens_with_system_turn;
 pub use syntax::Syntax;
 
 use crate::buffer::Buffer;
@@ -86,7 +88,10 @@ impl Treatment {
     pub fn shingles(self, text: &str, analysed: &Analysed, n: usize) -> Buffer<u64> {
         let units = match self.profile {
             Profile::Text | Profile::Dialogue => {
-                return analysed.tokens.sequence.grams(n, analysed.text_tokens());
+                let mut grams = analysed.tokens.sequence.grams(n, analysed.text_tokens());
+                let system = analysed.tokens.count_before(chat::system_bytes(analysed.text())).min(grams.len());
+                grams.drain(..system);
+                return grams;
             }
             Profile::Short => short::units(analysed),
             Profile::Code => code::units(text, self.syntax.unwrap_or(Syntax::Unknown)),

@@ -89,7 +89,9 @@ impl<'a> Fields<'a> {
                 _ if rest.starts_with(b"NaN") || rest.starts_with(b"Infinity") => {
                     "; JSON has no NaN or Infinity, so write null"
                 }
-                [b'{', ..] if before.trim_ascii_end().ends_with(b"}") => "; each record must end with a line feed",
+                [b'{', ..] if before.trim_ascii_end().ends_with(b"}") => {
+                    "; each record must end with a line feed, which curl keeps only with --data-binary"
+                }
                 _ => "",
             };
             format!("it is not valid JSON: {}{hint}", error.to_string().replace("at line 1 column", "at column"))

@@ -20,7 +20,7 @@ pub use shape::{is_text_field, leaves};
 pub use time::{DateOrder, parse_time};
 
 use crate::ids::DocKey;
-use crate::profile::{Profile, Syntax, Treatment};
+use crate::profile::{Profile, Syntax, Treatment, opens_with_system_turn};
 
 /// The largest record, after decompression.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -152,7 +152,8 @@ impl<'a> Received<'a> {
         };
         let declared =
             || fields.get("profile").and_then(Json::label).and_then(|name| clap::ValueEnum::from_str(&name, true).ok());
-        let profile = options.profile.or_else(declared).unwrap_or(shape.profile);
+        let templated = || opens_with_system_turn(&text).then_some(Profile::Dialogue);
+        let profile = options.profile.or_else(declared).or_else(templated).unwrap_or(shape.profile);
         let is_code = profile == Profile::Code;
         let document = Document {
             key: self.key,

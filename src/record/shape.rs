@@ -50,25 +50,35 @@ const SHAPES: &[(&str, &[&str], Profile)] = &[
     ("body", &[], Profile::Text),
 ];
 
+/// The two columns of a table of chats. Either alone is more likely a name than a text.
+const EXCHANGES: [[&str; 2]; 4] =
+    [["user", "assistant"], ["human", "assistant"], ["user_message", "assistant_response"], ["query", "response"]];
+
 /// Whether a record's text is looked for under this name.
 pub fn is_text_field(name: &str) -> bool {
-    SHAPES.iter().map(|shape| shape.0).chain(["html"]).any(|mark| mark.eq_ignore_ascii_case(name.trim()))
+    SHAPES
+        .iter()
+        .map(|shape| shape.0)
+        .chain(["html"])
+        .chain(EXCHANGES.map(|[_, reply]| reply))
+        .any(|mark| mark.eq_ignore_ascii_case(name.trim()))
 }
 
 pub fn find<'a>(fields: &Fields<'a>, named: &[String]) -> Result<Shape<'a>, Refusal> {
     let mut parts = Vec::new();
     if !named.is_empty() {
-        let values: Vec<_> = named.iter().filter_map(|name| fields.path(name)).collect();
-        if values.is_empty() {
-            fields.require(&named[0])?;
+        // Without a misspelt field, records that differ only there would pass for copies.
+        for name in named {
+            collect(require_one_record(name, fields.require(name)?)?, 0, &mut parts);
         }
-        values.into_iter().for_each(|value| collect(value, 0, &mut parts));
-        return Ok(Shape { parts, profile: Profile::Text });
+        // As prose, all after a long system prompt would be taken for a footer.
+        let has_system = named.len() > 1 && named.iter().any(|name| name.to_lowercase().starts_with("system"));
+        return Ok(Shape { parts, profile: if has_system { Profile::Dialogue } else { Profile::Text } });
     }
     let mut blank = None;
     for &(mark, others, profile) in SHAPES {
         let Some(value) = fields.find(mark) else { continue };
-        collect(value, 0, &mut parts);
+        collect(require_one_record(mark, value)?, 0, &mut parts);
         let has_text = !parts.is_empty();
         for value in others.iter().filter(|&&other| other != mark).filter_map(|other| fields.get(other)) {
             // A numeric `code` beside a text is a status, not a program.
@@ -83,7 +93,34 @@ pub fn find<'a>(fields: &Fields<'a>, named: &[String]) -> Result<Shape<'a>, Refu
         }
         blank.get_or_insert(shape);
     }
-    blank.ok_or_else(|| format!("no text field was found; {}. Name one with --text-field", fields.listed()))
+    for [asked, reply] in EXCHANGES {
+        if let Some(turns) = fields.find(asked).zip(fields.find(reply)) {
+            <[_; 2]>::from(turns).into_iter().for_each(|turn| collect(turn, 0, &mut parts));
+            return Ok(Shape { parts, profile: Profile::Dialogue });
+        }
+    }
+    blank.ok_or_else(|| {
+        let is_records =
+            |value: &Json| value.items().is_some_and(|items| items.len() > 1 && items[0].fields().is_some());
+        let advice = match fields.0.iter().any(|(_, value)| is_records(value)) {
+            true => {
+                "If a field lists the records, unwrap it, as with `jq -c '.data[]'`. Or else name the text's fields"
+            }
+            false => "Name each that holds text",
+        };
+        format!("no text field was found; {}. {advice} with --text-field (textField in HTTP)", fields.listed())
+    })
+}
+
+/// pandas saves a table as one object of columns, each keyed by row number, which would pass for a single document.
+fn require_one_record<'a>(name: &str, value: Json<'a>) -> Result<Json<'a>, Refusal> {
+    let is_numbered = |rows: Fields| rows.0.len() > 1 && rows.0.iter().all(|(row, _)| row.parse::<u64>().is_ok());
+    if value.fields().is_some_and(is_numbered) {
+        return Err(format!(
+            "its '{name}' is a whole column; save the table with to_json(orient=\"records\", lines=True)"
+        ));
+    }
+    Ok(value)
 }
 
 /// The strings and numbers inside a value, by the rules that find a record's text.

@@ -5,6 +5,7 @@
 pub(crate) mod charts;
 pub(crate) mod html;
 pub(crate) mod page;
+pub mod spreadsheet;
 pub mod tables;
 pub mod words;
 

@@ -112,15 +112,16 @@ pub fn impact(impact: &Impact) -> [Table; 2] {
         [leak.member.clone(), kind, leak.id.clone(), leak.duplicate_cluster_id.clone(), word(leak.timing)]
     });
     let summary = Table::facts([
-        ("Set", format!("{}@{}", impact.eval.name, impact.eval.version)),
+        ("Set", impact.eval.label()),
         ("Members", format!("{leaked} leaked, {clean} clean, {unknown} unknown")),
         (
             "Contaminated",
             format!("{} documents in {} clusters", count(impact.documents), count(impact.clusters.len() as u64)),
         ),
         ("Snapshots", all_or_none(&snapshots)),
-        ("Models", all_or_none(&impact.models)),
-        ("Unknown models", impact.unknown_models.join(", ")),
+        ("Scores void", all_or_none(&impact.models)),
+        ("Scores unknown", impact.unknown_models.join(", ")),
+        ("Scores stand", impact.clean_models.join(", ")),
     ]);
     [summary, Table::new(["Member", "Kind", "Document", "Cluster", "Timing"], leaks)]
 }

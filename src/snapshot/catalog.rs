@@ -34,6 +34,17 @@ pub struct Summary {
     pub stale: Option<String>,
 }
 
+impl Summary {
+    /// The name for a series' snapshot of this date: numbered from the second on, unless those before it are blocked.
+    pub fn free_name(existing: &[Self], series: Option<&str>, date: &str) -> String {
+        let first = series.map_or_else(|| date.into(), |series| format!("{series}-{date}"));
+        let is_free =
+            |name: &String| existing.iter().all(|other| other.name != *name || other.state == SnapshotState::Blocked);
+        let mut names = [first.clone()].into_iter().chain((2..).map(|run| format!("{first}-{run}")));
+        names.find(is_free).expect("the names do not end")
+    }
+}
+
 pub fn find(view: &View, name: &str) -> Result<SnapshotRow> {
     view.get::<tables::Snapshots>(&name.into())?.ok_or_else(|| Error::not_found("snapshot", name))
 }

@@ -178,6 +178,11 @@ pub struct ExportedFile {
 }
 
 impl Retention {
+    /// Whether enough were examined for a gate limit to apply.
+    pub fn is_judged(&self) -> bool {
+        self.examined >= 100
+    }
+
     /// From each language's documents, those of them kept, and those examined. The largest comes first.
     pub(crate) fn table(found: BTreeMap<(&str, Basis), (f64, f64, u64)>) -> Vec<Self> {
         let row = |((language, basis), (documents, kept, examined)): ((&str, _), (f64, f64, _))| {
@@ -201,7 +206,7 @@ pub fn share(part: u64, whole: u64) -> f64 {
 
 impl Manifest {
     /// The manifest of a freeze that has pinned `view` and decided nothing yet.
-    pub fn begin(view: &View, name: &str, policy: &Policy, plan: Plan) -> Result<Self> {
+    pub(crate) fn begin(view: &View, name: &str, policy: &Policy, plan: Plan) -> Result<Self> {
         let mut manifest = Self {
             name: name.into(),
             state: SnapshotState::Building,
@@ -241,13 +246,13 @@ impl Manifest {
     /// Records the fence, the active sets and the approvals that the membership relies on.
     pub(super) fn describe_registry(&mut self, view: &View, membership: &Membership) -> Result<()> {
         let sets = evals::active_sets(view)?;
-        let lines = sets.values().map(|set| format!("{} {}\n", evals::set_label(set), set.digest));
+        let lines = sets.values().map(|set| format!("{} {}\n", set.label(), set.digest));
         self.registry_digest = labelled(lines.fold(Sha256::new(), Sha256::chain_update));
         self.benchmark_fence = view.head.fence;
         self.approvals.clear();
         for ((doc, set), approval) in view.all::<tables::Approvals>()? {
             if let Some(set) = sets.get(&set).filter(|_| membership.keeps(doc)) {
-                let (eval, key) = (evals::set_label(set), view.document(doc)?.document.key.to_string());
+                let (eval, key) = (set.label(), view.document(doc)?.document.key.to_string());
                 self.approvals.push(ListedApproval {
                     eval,
                     key,
@@ -265,7 +270,6 @@ impl Manifest {
 
     /// Adds a reason for each gate metric that is past its limit.
     pub(crate) fn apply_limits(&mut self) {
-        const ENOUGH_TO_JUDGE: u64 = 100;
         let (metrics, limits) = (&self.metrics, &self.plan.limits);
         for (count, what) in [
             (metrics.cross_split_clusters, "clusters cross splits"),
@@ -275,6 +279,10 @@ impl Manifest {
                 format!("{count} {what}. That is a fault in dedupd or in the store; do not use this snapshot.")
             }));
         }
+        let is_timeless = self.counts.kept == 0 && self.counts.withheld.contains_key(&Withholding::NoTime);
+        self.reasons.extend(is_timeless.then(|| {
+            "--cutoffs keeps nothing, since the documents have no time. Ingest them with --time-field or --timestamp.".into()
+        }));
         let raise = |name| format!("or change the limit with --limit {name}=SHARE");
         for (name, limit, value, advice) in [
             (
@@ -301,7 +309,7 @@ impl Manifest {
                 exceeded.map(|limit| format!("{value:.4} is over {name} of {limit}. {advice}, {}.", raise(name))),
             );
         }
-        for row in metrics.retention_by_language.iter().filter(|row| row.examined >= ENOUGH_TO_JUDGE) {
+        for row in metrics.retention_by_language.iter().filter(|row| row.is_judged()) {
             self.reasons.extend(limits.min_language_retention.filter(|&limit| row.retention < limit).map(|limit| {
                 let (language, kept) = (&row.language, row.retention);
                 format!("'{language}' keeps {kept:.4}, under minLanguageRetention of {limit}. See why in `snapshot members`, {}.", raise("minLanguageRetention"))

@@ -1,6 +1,7 @@
 //! What a freeze is asked for, and the plan that this comes to in its series.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -117,10 +118,9 @@ impl Plan {
                 serde_json::from_value(stored).map_err(|error| Error::Corrupt(error.to_string()))?;
             if !stored.allows(&plan.splitting) {
                 return Err(Error::Conflict(format!(
-                    "series '{}' splits by {}, and changing that would move documents between splits; \
+                    "series '{}' splits by {stored}, and changing that would move documents between splits; \
                      leave the split options out, or begin another series with --series NAME",
-                    plan.series,
-                    serde_json::json!(stored)
+                    plan.series
                 )));
             }
             plan.splitting = stored;
@@ -136,6 +136,20 @@ impl Plan {
 
     pub(super) fn takes(&self, source: &str) -> bool {
         self.sources.is_empty() || self.sources.iter().any(|chosen| chosen == source)
+    }
+}
+
+/// As the flags that ask for it.
+impl fmt::Display for Splitting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let percent = |share: f64| ((share * 1e6).round() / 1e4).to_string();
+        let flags = [
+            self.shares.map(|shares| format!("--split {}", shares.map(percent).join("/"))),
+            self.cutoffs.map(|[first, second]| format!("--cutoffs {first},{second}")),
+            (!self.group_by.is_empty()).then(|| format!("--group-by {}", self.group_by.join(","))),
+            self.stratify.as_ref().map(|field| format!("--stratify {field}")),
+        ];
+        f.write_str(&Vec::from_iter(flags.into_iter().flatten()).join(" "))
     }
 }
 
@@ -168,6 +182,11 @@ fn as_shares(weights: impl Iterator<Item = f64> + Clone) -> Option<Vec<f64>> {
 /// Two numbers are train and test.
 fn parse_shares(text: &str) -> Result<[f64; 3]> {
     let weights: Option<Vec<f64>> = text.split(['/', ',', ':']).map(|part| part.trim().parse().ok()).collect();
+    // 8/1/1 is a ratio, but 80/10/20 is a slip.
+    let total: f64 = weights.iter().flatten().sum();
+    if [1.0, 100.0].iter().any(|whole| (0.011..0.4).contains(&(total / whole - 1.0).abs())) {
+        return Err(Error::Invalid(format!("--split {text} adds up to {total:.2}; make it 100")));
+    }
     match weights.and_then(|weights| as_shares(weights.into_iter())).as_deref() {
         Some(&[train, validation, test]) => Ok([train, validation, test]),
         Some(&[train, test]) => Ok([train, 0.0, test]),

@@ -222,7 +222,9 @@ fn histograms(
 }
 
 fn overlaps(view: &View, membership: &Membership) -> Result<Vec<SetOverlap>> {
-    let empty = |(id, set)| (id, SetOverlap { eval: evals::set_label(&set), documents: BTreeMap::new(), kept: 0 });
+    let empty = |(id, set): (_, crate::store::EvalSet)| {
+        (id, SetOverlap { eval: set.label(), documents: BTreeMap::new(), kept: 0 })
+    };
     let mut sets: BTreeMap<_, _> = evals::active_sets(view)?.into_iter().map(empty).collect();
     for row in view.scan::<tables::Overlaps>(&()) {
         let ((doc, set), overlap) = row?;

@@ -40,6 +40,8 @@ families! {
 impl Family {
     /// Those that are written in no order, and asked mostly for keys that they do not have.
     pub const HASHED: [Self; 5] = [Self::Keys, Self::Canonical, Self::Parents, Self::Overlaps, Self::Lineage];
+    /// Those that have a row for each document, in order of arrival.
+    pub const RISING: [Self; 3] = [Self::Documents, Self::Placements, Self::Outlines];
     /// Those that a repair rebuilds from the records.
     pub const DERIVED: [Self; 8] = [
         Self::Keys,
@@ -97,11 +99,10 @@ pub fn tuned(family: Family, cache: &Cache, memory: usize) -> Options {
             options.set_memtable_whole_key_filtering(true);
             options.set_compaction_style(DBCompactionStyle::Universal);
         }
-        // Their keys only rise, so RocksDB would move each small flushed file down as it is, and keep them all open.
-        // It does join files that change their compression on the way.
-        Family::Documents | Family::Placements | Family::Outlines => {
-            options.set_compression_per_level(&[DBCompressionType::None, DBCompressionType::Lz4]);
-            options.set_level_zero_file_num_compaction_trigger(6);
+        // Their keys only rise, so levels would take each small flushed file as it is, and all would be kept open.
+        _ if Family::RISING.contains(&family) => {
+            options.set_compaction_style(DBCompactionStyle::Universal);
+            options.set_level_zero_file_num_compaction_trigger(8);
         }
         // A page is a block, and a run stays one file so that it can be dropped as one.
         Family::Buckets => {

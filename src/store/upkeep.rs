@@ -44,11 +44,11 @@ impl Store {
         let directory = self.lock.directory();
         let space = rustix::fs::statvfs(directory).map_err(Into::into).at(directory.display())?;
         // A universal compaction or a merge of runs may write a whole family again before it frees the old files.
-        let hashed = [&Family::HASHED[..], &[Family::Buckets]].concat();
+        let rewritten = [&Family::HASHED[..], &Family::RISING, &[Family::Buckets]].concat();
         let unflushed = self.sum(&Family::ALL, "rocksdb.cur-size-all-mem-tables")?;
         let margin = margin.unwrap_or((space.f_blocks * space.f_frsize / 10).min(1 << 30));
         let next_commit = (self.memory / 64 + self.table_entries() * ENTRY_BYTES) as u64;
-        let needed = margin + next_commit + unflushed + self.sum(&hashed, "rocksdb.live-sst-files-size")?;
+        let needed = margin + next_commit + unflushed + self.sum(&rewritten, "rocksdb.live-sst-files-size")?;
         Ok(Disk { free: space.f_bavail * space.f_frsize, needed })
     }
 

@@ -8,7 +8,7 @@ const ROLES: [&str; 4] = ["query", "ingest", "builder", "admin"];
 const ROUTES: &str = "\
     query GET /healthz|query GET /openapi.json|query GET /v1/status|query GET /v1/policy|query POST /v1/check|\
     query GET /v1/documents/{id}|query GET /v1/evals|query GET /v1/snapshots|query GET /v1/snapshots/{name}|\
-    query GET /v1/snapshots/{name}/members/{id}|query GET /v1/snapshots/{name}/diff/{other}|query GET /v1/models/{name}|\
+    query GET /v1/snapshots/{name}/members/{id}|query GET /v1/snapshots/{name}/diff/{other}|query GET /v1/models/{name}|query GET /v1/models|\
     ingest POST /v1/documents|builder POST /v1/scan|builder POST /v1/snapshots/{name}|builder GET /v1/snapshots/{name}/members|\
     builder POST /v1/snapshots/{name}/verify|builder GET /v1/snapshots/{name}/columns|builder GET /v1/snapshots/{name}/records|\
     builder POST /v1/snapshots/{name}/exports|builder POST /v1/snapshots/{name}/activate|builder POST /v1/snapshots/{name}/recertify|\
@@ -33,7 +33,7 @@ fn filled(route: &str) -> String {
         .replace("{id}", "leak")
         .replace("{permit}", "p")
         .replace("{pair}", "p")
-        + "?split=train"
+        + if route.ends_with("/records") { "?split=train" } else { "" }
 }
 
 fn tokens(site: &Site) -> [String; 4] {

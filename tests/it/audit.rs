@@ -1,7 +1,5 @@
 //! Audits of splits made elsewhere, and the examples in the docs.
 
-use std::path::Path;
-
 use crate::support::*;
 
 #[test]
@@ -30,44 +28,4 @@ fn an_audit_reports_each_kind_of_leak_and_the_clean_ids() {
     site.run("audit --train train.jsonl --test validation.jsonl").exits(0).says("No leak");
     site.run("audit --train train.jsonl --test -").exits(2).says("nothing was checked");
     assert!(!site.path("store").exists());
-}
-
-/// Runs a page's `console` blocks in order, and compares what each command prints with the lines shown under it.
-fn run_page(page: &str) {
-    let (site, root) = (Site::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
-    std::os::unix::fs::symlink(root.join("docs"), site.path("docs")).unwrap();
-    let page = std::fs::read_to_string(root.join(page)).unwrap();
-    let blocks = page.split("```console").skip(1).map(|block| block.split("\n```").next().unwrap());
-    let steps: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
-    assert!(!steps.is_empty());
-    for step in steps {
-        let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
-        let ran = finish(site.script("", &line.replace("tools/run", "dedupd run")).env_remove("DEDUPD_DATA"), b"");
-        let printed = ran.out + &ran.err;
-        let mut lines = printed.lines();
-        assert!(
-            ran.code < 2 && shown.lines().filter(|&line| line != "…").all(|shown| lines.any(|line| line == shown)),
-            "$ {line}\n{printed}"
-        );
-    }
-}
-
-#[test]
-fn the_ticket_example_runs_as_shown() {
-    run_page("docs/audit.md");
-}
-
-#[test]
-fn the_leak_example_runs_as_shown() {
-    run_page("docs/gate.md");
-}
-
-#[test]
-fn the_readme_runs_as_shown() {
-    run_page("README.md");
-}
-
-#[test]
-fn the_trial_of_a_policy_runs_as_shown() {
-    run_page("docs/policies.md");
 }

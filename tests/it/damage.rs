@@ -108,7 +108,7 @@ fn a_low_limit_on_open_files_is_refused_or_lived_within() {
     let mut crawler = site.command("ingest - --verdicts verdicts.jsonl").spawn().unwrap();
     eventually(|| site.read("daemon.log").contains("POST /v1/documents"));
     let flood: Vec<_> = (0..100).map(|_| std::net::TcpStream::connect(&daemon.address).unwrap()).collect();
-    eventually(|| site.read("daemon.log").contains("half of `ulimit -n` is in use"));
+    eventually(|| site.read("daemon.log").contains("the limit of 64 connections"));
     std::io::Write::write_all(&mut crawler.stdin.take().unwrap(), site.read("in.jsonl").as_bytes()).unwrap();
     assert!(crawler.wait().unwrap().success());
     drop((flood, daemon));

@@ -119,7 +119,7 @@ fn its_snapshots_and_models_are_listed_and_can_no_longer_export_it_or_vouch_for_
 
     site.add_eval("quiz", &benchmark(0..1));
     assert_eq!(site.json("model show m")["unknownEvals"], json!(["quiz"]));
-    site.run("eval impact quiz").exits(3).says("Unknown models");
+    site.run("eval impact quiz").exits(3).says("Scores unknown  m");
     site.run("snapshot recertify s").exits(1).says("deleted");
     site.run("snapshot recertify unaffected").exits(0);
 

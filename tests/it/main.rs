@@ -19,6 +19,8 @@ mod gate;
 mod generated_files;
 mod ingest;
 mod lineage;
+mod manual;
+mod mistakes;
 mod model;
 mod nights;
 mod old_stores;

@@ -135,7 +135,7 @@ fn every_route_refuses_a_body_past_the_limits_of_size_and_nesting() {
     let takes_a_body =
         api["paths"].as_object().unwrap().iter().filter(|(_, item)| item["post"]["requestBody"].is_object());
     for (path, item) in takes_a_body {
-        let request = format!("POST {}?by=person", path.replace("{name}", "s"));
+        let request = format!("POST {}", path.replace("{name}", "s").replace("/labels", "/labels?by=person"));
         let reply = daemon.ask(&request, &deep);
         assert_eq!(reply.status, 400, "{request}: {}", reply.body);
         if item["post"]["requestBody"]["content"]["application/json"].is_object() && path != "/v1/backup" {

@@ -96,3 +96,34 @@ fn copies_under_different_profiles_share_a_cluster() {
     ];
     assert_eq!(Site::with(&records).json("status")["clusters"], 1);
 }
+
+#[test]
+fn chats_that_share_a_system_prompt_stay_apart_however_they_are_saved() {
+    let system = words(9000, 600);
+    let forms: [fn(&str, String, String) -> Value; 4] = [
+        |system, user, reply| json!({"system": system, "user": user, "assistant": reply}),
+        |system, user, reply| json!({"text": format!("<|im_start|>system\n{system}<|im_end|>\n<|im_start|>user\n{user}<|im_end|>\n<|im_start|>assistant\n{reply}")}),
+        |system, user, reply| json!({"text": format!("<s>[INST] <<SYS>>{system}<</SYS>> {user} [/INST] {reply}")}),
+        |system, user, reply| {
+            let turns = [("system", system), ("user", &user), ("assistant", &reply)];
+            json!({"messages": json!(turns.map(|(role, content)| json!({"role": role, "content": content}))).to_string()})
+        },
+    ];
+    for form in forms {
+        let chat = |system: &str, seed| form(system, words(seed, 15), words(100 + seed, 20));
+        let chats: Vec<_> = (0..20).map(|seed| chat(&system, seed)).chain([chat(&words(9001, 300), 0)]).collect();
+        let site = Site::with(&chats);
+        assert_eq!(
+            (count(site.freeze("s").values(), "state", "kept"), &site.json("status")["clusters"]),
+            (20, &json!(20))
+        );
+    }
+}
+
+#[test]
+fn a_misspelt_field_or_a_table_of_columns_is_refused_and_not_misread() {
+    let (site, chat) = (Site::new(), jsonl(&[json!({"q": "Why?", "a": "Because."})]));
+    site.pipe("ingest - --text-field qq --text-field a", chat).exits(1).says("no field 'qq'");
+    site.pipe("ingest -", jsonl(&[json!({"text": {"0": "One", "1": "Two"}})])).exits(1).says("whole column");
+    site.pipe("ingest -", jsonl(&[json!({"data": [doc(1, "One"), doc(2, "Two")]})])).exits(1).says("unwrap");
+}

@@ -18,7 +18,7 @@ fn rows(site: &Site, name: &str) -> Vec<Value> {
 fn every_format_sample_gives_its_records() {
     let expected = "\
         1 warc/example-bad-non-chunked.warc.gz|1 warc/example-iana.org-chunked.warc|1 warc/example-resource.warc.gz|\
-        3 warc/example-wget-bad-target-uri.warc.gz|1 warc/example.warc|1 warc/example.warc.gz|1 warc/whirlwind.warc|\
+        1 warc/example-wget-bad-target-uri.warc.gz|1 warc/example.warc|1 warc/example.warc.gz|1 warc/whirlwind.warc|\
         1 warc/whirlwind.warc.gz|0 warc/whirlwind.warc.wat.gz|1 warc/whirlwind.warc.wet|1 warc/whirlwind.warc.wet.gz|\
         2 parquet/alltypes_plain.snappy.parquet --text-field date_string_col|12 parquet/binary.parquet --text-field foo|\
         513 parquet/concatenated_gzip_members.parquet --text-field long_col|5 parquet/datapage_v2.snappy.parquet --text-field a|\

@@ -77,7 +77,7 @@ pub async fn report(visitor: Visitor, Named([name]): Named<1>) -> Page {
 pub async fn evals(visitor: Visitor) -> Page {
     let sets = visitor.ask(Role::Query, |engine, _| engine.evals()).await?;
     let is_admin = visitor.caller.may(Role::Admin);
-    let link = |at: usize| is_admin.then(|| format!("/ui/evals/{}@{}", sets[at].name, sets[at].version));
+    let link = |at: usize| is_admin.then(|| format!("/ui/evals/{}", sets[at].label()));
     let body = html! {
         h1 { "Evaluation sets" }
         @if sets.is_empty() { (nothing("No benchmark is protected yet.", "dedupd eval add NAME FILE")) }

@@ -32,6 +32,13 @@ pub struct EvalSet {
     pub retired_at: Option<Fence>,
 }
 
+impl EvalSet {
+    /// `NAME@VERSION`.
+    pub fn label(&self) -> String {
+        format!("{}@{}", self.name, self.version)
+    }
+}
+
 /// How documents are matched against a set's members.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
