@@ -41,7 +41,7 @@ pub use problem::Problem;
 pub use server::{Listeners, SOCKET, serve};
 pub use snapshots::{Active, ExportReceipt, Names, Prune, VerifyRequest};
 
-use self::extract::briefly;
+use self::extract::blocking;
 use self::problem::Answer;
 use crate::engine::{Engine, Status};
 
@@ -135,5 +135,5 @@ async fn openapi_json() -> Json<serde_json::Value> {
 /// Counts, the fence, the active snapshot and the scan's progress.
 #[utoipa::path(get, path = "/v1/status", security(("token" = ["query"])), responses((status = 200, body = Status)))]
 async fn status(State(engine): Shared) -> Answer<Status> {
-    briefly(move || engine.status()).await
+    blocking(move || engine.status()).await
 }

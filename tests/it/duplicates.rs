@@ -71,6 +71,11 @@ fn the_threshold_is_met_exactly_or_not_at_all() {
     let text = words(1, 105);
     let site = Site::with(&[doc("a", excerpt(&text, 0..84))]);
     assert_eq!(column(&site.check(&[doc("b", excerpt(&text, 0..104)), doc("c", text)]), "duplicate"), "near none");
+    // With scattered edits the outlines cannot tell, and the exact comparison decides: 890/1110, then 885/1115.
+    let (text, spots) = (words(2, 1004), |count: usize| (1..=count).map(|spot| 40 * spot));
+    let site = Site::with(&[doc("a", &text)]);
+    let edits = [22, 23].map(|count| doc(count, edited(&text, spots(count))));
+    assert_eq!(column(&site.check(&edits), "duplicate"), "near none");
 }
 
 #[test]
