@@ -23,11 +23,11 @@ def test_the_wheel_works_outside_the_checkout(daemon, tmp_path, monkeypatch):
     with zipfile.ZipFile(wheel) as archive:
         assert "dedupd/py.typed" in archive.namelist()
 
-    # Its one dependency is copied in, so that no index is needed and pip refuses any other.
+    # Its dependencies are copied in, so that no index is needed and pip refuses any other.
     venv.create("fresh", symlinks=True)
     [packages], python = tmp_path.glob("fresh/lib/*/site-packages"), tmp_path / "fresh/bin/python"
-    packages = Path(orjson.__file__).parents[1]
-    for folder in [*packages.glob("orjson*"), *packages.glob("msgspec*")]:
+    ours = Path(orjson.__file__).parents[1]
+    for folder in [*ours.glob("orjson*"), *ours.glob("msgspec*")]:
         shutil.copytree(folder, packages / folder.name)
     subprocess.run([*pip, "--python", python, "install", "--no-index", wheel], check=True)
 
