@@ -51,7 +51,7 @@ struct Findings {
 type SketcherOf<'a> = &'a dyn Fn(&View) -> Result<Arc<Sketcher>>;
 
 pub fn examine(store: &Store, view: &mut View, sketcher_of: SketcherOf) -> Result<Diagnosis> {
-    let (mut findings, damaged) = (Findings::default(), store.damaged_families());
+    let (mut findings, damaged) = (Findings::default(), store.damaged_tables());
     for (cause, is_derived) in &damaged {
         let faults = if *is_derived { &mut findings.derived } else { &mut findings.stored };
         faults.unless(false, "a table fails its checksums", cause);
@@ -109,7 +109,7 @@ fn check_records(view: &mut View, sketcher_of: SketcherOf, Findings { stored, de
         let text = note_damage(read, stored, "a record is damaged")?.flatten();
         let analysed = text.as_deref().map(Analysed::of_text);
 
-        let found = view.get::<tables::Keys>(&document.key)?;
+        let found = view.keyed(&document.key)?.doc;
         derived.unless(
             found.is_some_and(|found| found == doc || is_deleted),
             "a document is not found by its key",
@@ -134,7 +134,7 @@ fn check_records(view: &mut View, sketcher_of: SketcherOf, Findings { stored, de
             shadow.iter().try_for_each(|name| view.swap_shadow(name))?;
         }
     }
-    let keys = view.scan::<tables::Keys>(&()).try_fold(0, |count, row| row.map(|_| count + 1))?;
+    let keys = view.scan::<tables::Namesakes>(&()).try_fold(0, |count, row| row.map(|_| count + 1))?;
     derived.unless(keys <= view.head.documents, "a key has no document", format!("{keys} keys"));
     for shadow in &shadows {
         view.swap_shadow(shadow)?;
@@ -159,7 +159,10 @@ fn check_placement(
         key,
     );
     let Some(first) = placement.group else { return Ok(()) };
-    let group = view.require::<tables::Canonical>(&(view.index(), canonical))?;
+    let Some(group) = view.group(canonical)? else {
+        faults.unless(false, "a text is not found by its hash", key);
+        return Ok(());
+    };
     let has_stand_in = group.living.map_or(row.tombstone.is_some(), |living| !view.is_deleted(living));
     faults.unless(group.first == first && has_stand_in, "an exact group is not that of its documents", key);
     for relative in placement.edges.iter().map(|edge| edge.to).chain([first]) {

@@ -37,6 +37,11 @@ number! {
     Commit(u64);
 }
 
+impl IndexId {
+    /// The buckets that find documents by id belong to no policy, and go under this number.
+    pub const OF_IDS: Self = Self(u8::MAX);
+}
+
 /// SHA-256 of a normalised text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CanonicalHash(pub [u8; 32]);
@@ -53,7 +58,7 @@ impl From<CanonicalHash> for ClusterId {
 
 /// A digest of a document's source, id and bytes.
 ///
-/// It starts with a digest of the id alone, so one sorted table finds documents by key and by id.
+/// It starts with a digest of the id alone, so one lookup finds documents by key and by id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct DocKey(pub [u8; 20]);
 

@@ -139,6 +139,7 @@ impl Exit {
 
 pub fn main() -> ExitCode {
     process::raise_file_limit();
+    process::limit_idle_heaps();
     let exit = settings::parse().inspect(start_log).and_then(execute).unwrap_or_else(|error| {
         let is_denial = error.downcast_ref::<Problem>().is_some_and(Problem::is_denial);
         // Whoever closed the pipe has seen enough, but the work is unfinished and must not pass for a yes.

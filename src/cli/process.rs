@@ -1,4 +1,4 @@
-//! What the command asks of the kernel for itself. It works without either, so a refusal is no error.
+//! What the command asks of the kernel and the allocator. It works without any of it, so a refusal is no error.
 
 use bytesize::ByteSize;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -7,6 +7,12 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub fn raise_file_limit() {
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+}
+
+/// A thread takes back each page of its heap that it frees from, and keeps it while it is idle. So every thread that
+/// had run a freeze would sit on as many pages as the block cache has.
+pub fn limit_idle_heaps() {
+    mimalloc::option_set(mimalloc::sys::mi_option_page_max_reclaim, 4);
 }
 
 /// Huge pages make ingest a tenth faster. But they make all of each thread's heap resident, touched or not,

@@ -1,48 +1,21 @@
 //! The serial part of ingest and check: add one prepared record to a view, and judge it.
 
-use hashbrown::HashMap;
-
 use super::documents::Job;
 use super::prepare::{NewDocument, Prepared};
 use super::verdict::{Contamination, Duplicate, Outcome, Reply, Verdict, matches};
 use crate::error::{Error, Result};
 use crate::evals::{self, Matcher};
-use crate::ids::{DocId, DocKey};
+use crate::ids::DocId;
 use crate::index::{Clusters, Linker, Relation};
 
 use crate::record::Document;
-use crate::store::{DocumentRow, Role, View, tables};
+use crate::store::{DocumentRow, Keyed, Role, View, tables};
 
 pub struct Admission<'a, 's> {
     pub view: &'a mut View<'s>,
     pub linker: &'a mut Linker,
-    pub arrivals: &'a mut Arrivals,
     /// The matcher for the view's fence.
     pub matcher: &'a Matcher,
-}
-
-/// The keys of the latest documents. A worker has looked for a key among all before them, so the writer need not.
-pub struct Arrivals {
-    since: u32,
-    most: usize,
-    keys: HashMap<DocKey, DocId>,
-}
-
-impl Arrivals {
-    /// `memory` is the whole process's budget.
-    pub fn new(view: &View, memory: usize) -> Self {
-        Self { since: view.head.documents, most: memory / 10_000, keys: HashMap::new() }
-    }
-
-    /// The document with this key, if it has been stored since `new` was prepared.
-    fn find(&mut self, view: &View, new: &NewDocument) -> Result<Option<DocId>> {
-        if self.keys.len() > self.most {
-            self.since = view.head.documents;
-            self.keys.clear();
-        }
-        let key = &new.document.key;
-        if new.documents_seen >= self.since { Ok(self.keys.get(key).copied()) } else { view.stored(key) }
-    }
 }
 
 /// A document that is in the view.
@@ -65,9 +38,9 @@ impl Admission<'_, '_> {
                 return Ok(());
             }
             Prepared::Stored(doc) => stored(self.view, doc)?,
-            Prepared::New(new) => match self.arrivals.find(self.view, &new)? {
-                Some(doc) => stored(self.view, doc)?,
-                None => self.add(new)?,
+            Prepared::New(new) => match self.view.keyed(&new.document.key)? {
+                Keyed { doc: Some(doc), .. } if !self.view.is_deleted(doc) => stored(self.view, doc)?,
+                known => self.add(new, &known)?,
             },
         };
         let (duplicate, original, jaccard) = match admitted.relation {
@@ -111,7 +84,7 @@ impl Admission<'_, '_> {
         Ok(())
     }
 
-    fn add(&mut self, new: NewDocument) -> Result<Admitted> {
+    fn add(&mut self, new: NewDocument, known: &Keyed) -> Result<Admitted> {
         let (doc, view) = (DocId(self.view.head.documents), &mut *self.view);
         let full = || Error::Conflict(format!("the store holds its limit of {} documents", u32::MAX - 1));
         view.head.documents = doc.0.checked_add(1).filter(|&count| count < u32::MAX).ok_or_else(full)?;
@@ -126,8 +99,7 @@ impl Admission<'_, '_> {
             tombstone: None,
         };
         view.put::<tables::Documents>(&doc, &row);
-        view.put::<tables::Keys>(&row.document.key, &doc);
-        self.arrivals.keys.insert(row.document.key, doc);
+        view.enter_key(&row.document.key, known, doc);
         // A set that was added since it was prepared will scan only what was stored before it.
         let is_current = new.fence == view.head.fence;
         let scanned = if is_current { new.scanned } else { self.matcher.rescan(view, doc, &row)? };

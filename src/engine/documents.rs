@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::admit::{Admission, Arrivals};
+use super::admit::Admission;
 use super::digests::DigestedRows;
 use super::pool::Promise;
 use super::prepare::{Prepared, prepare, prepare_chunk};
@@ -131,8 +131,7 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
             Some(_) => Err("the check timed out".to_owned()),
             None => prepare(&sketcher, &view, &matcher, job, chunk, (row, &mut rows))
                 .and_then(|prepared: Prepared| {
-                    let arrivals = &mut Arrivals::new(&view, core.memory);
-                    Admission { view: &mut view, linker: &mut linker, arrivals, matcher: &matcher }.admit(
+                    Admission { view: &mut view, linker: &mut linker, matcher: &matcher }.admit(
                         prepared,
                         job,
                         &mut outcome,

@@ -34,8 +34,6 @@ pub struct NewDocument {
     pub scanned: Scanned,
     /// The fence that `scanned` is good for.
     pub fence: Fence,
-    /// Its key is not that of any document below this number.
-    pub documents_seen: u32,
 }
 
 pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<Vec<Prepared>> {
@@ -87,7 +85,6 @@ pub fn prepare(
     Ok(Prepared::New(NewDocument {
         scanned: matcher.scan(&text, &analysed),
         fence: matcher.fence,
-        documents_seen: view.head.documents,
         text: needs_storing.then(|| Packed::text(&text)),
         text_bytes: text.len() as u32,
         envelope: if is_kept { Packed::envelope(&envelope) } else { Packed::default() },

@@ -134,17 +134,25 @@ fn a_record_prepared_before_a_set_was_added_is_scanned_again() {
     }
 }
 
+/// Each document has its id's entry and its text's last.
+fn forget_bands(view: &mut View) {
+    for (commit, entries) in view.all::<tables::BucketLog>().unwrap() {
+        let kept = entries.chunk_by(|a, b| { a.1 } == { b.1 }).flat_map(|own| own.iter().rev().take(2).copied());
+        view.put::<tables::BucketLog>(&commit, &kept.collect());
+    }
+}
+
 #[test]
 fn the_doctor_finds_each_broken_invariant_and_a_repair_mends_it() {
     const INDEX: IndexId = IndexId(0);
     type Break = fn(&mut View);
     // Document 1 is a near duplicate of 0, and 3 is a member of the set.
     let breaks: [(Break, &str); 9] = [
-        (|view| view.delete::<tables::Keys>(&view.document(DocId(2)).unwrap().document.key), "not found by its key"),
+        (|view| view.clear::<tables::BucketLog>(&()), "not found by its key"),
         (|view| view.delete::<tables::Placements>(&(INDEX, DocId(2))), "lacks a row"),
-        (|view| view.clear::<tables::Canonical>(&INDEX), "lacks a row"),
+        (|view| view.clear::<tables::BucketLog>(&()), "not found by its hash"),
         (|view| view.delete::<tables::Outlines>(&(INDEX, DocId(2), 0)), "missing from its buckets"),
-        (|view| view.clear::<tables::BucketLog>(&()), "missing from its buckets"),
+        (forget_bands, "missing from its buckets"),
         (|view| view.delete::<tables::Parents>(&(INDEX, DocId(1))), "in different clusters"),
         (|view| view.delete::<tables::Parents>(&(INDEX, DocId(3))), "not tainted"),
         (|view| view.head.index.clusters += 1, "count of clusters"),

@@ -219,7 +219,10 @@ fn begin(view: &mut View, identity: Identity, options: ShadowOptions) -> Result<
             )));
         }
         let used = view.all::<tables::Identities>()?;
-        let id = (0..=u8::MAX).map(IndexId).find(|id| used.iter().all(|(used, _)| used != id)).ok_or(Error::Crashed)?;
+        let id = (0..IndexId::OF_IDS.0)
+            .map(IndexId)
+            .find(|id| used.iter().all(|(used, _)| used != id))
+            .ok_or(Error::Crashed)?;
         view.put::<tables::Identities>(&id, &identity);
         view.head.shadows.insert(name.clone(), IndexHead { id, born: view.head.commit, ..IndexHead::default() });
     }

@@ -83,8 +83,7 @@ impl Engine {
         let store = Store::open_for_repair(lock, config.memory, gate::void_grants)?;
         let engine = Self::start(Core::new(store, directory, config)?, config)?;
         engine.each_document(|view, doc, row| {
-            view.put::<tables::Keys>(&row.document.key, &doc);
-            Ok(())
+            view.keyed(&row.document.key).map(|known| view.enter_key(&row.document.key, &known, doc))
         })?;
         engine.each_document(|view, doc, row| match row.document.claims_provenance() {
             true => evals::settle(view, doc, &row.document),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 
-use super::admit::{Admission, Arrivals};
+use super::admit::Admission;
 use super::background::start_merger;
 use super::documents::{Job, Mode};
 use super::pool::{Promise, QUEUE, Reservation, promise};
@@ -49,7 +49,7 @@ struct Ingest {
 struct State<'a> {
     core: &'a Core,
     /// With the birth of its index, and the number of deleted documents, that it is good for.
-    linker: Option<((Commit, u32), Linker, Arrivals)>,
+    linker: Option<((Commit, u32), Linker)>,
     failure: &'a OnceLock<String>,
 }
 
@@ -94,7 +94,7 @@ impl Writer {
         let _ = self.tasks.send(Task::Change(Box::new(move |state| {
             let result = state.begin().and_then(|mut view| {
                 // It may change clusters behind the cache.
-                state.linker.iter_mut().for_each(|(_, linker, _)| linker.forget_changes());
+                state.linker.iter_mut().for_each(|(_, linker)| linker.forget_changes());
                 let value = change(&mut view)?;
                 state.guard(|state| state.core.store.commit(view)).map(|()| value)
             });
@@ -159,11 +159,9 @@ impl<'a> State<'a> {
         let (mut group, mut next) = (Group::default(), None);
         let good_for = (view.head.index.born, view.head.deleted);
         self.linker.take_if(|(made_for, ..)| *made_for != good_for);
-        let (_, linker, arrivals) = self
-            .linker
-            .get_or_insert_with(|| (good_for, Linker::new(sketcher, core.memory), Arrivals::new(&view, core.memory)));
+        let (_, linker) = self.linker.get_or_insert_with(|| (good_for, Linker::new(sketcher, core.memory)));
         linker.trim();
-        let mut admission = Admission { view: &mut view, linker, arrivals, matcher: &matcher };
+        let mut admission = Admission { view: &mut view, linker, matcher: &matcher };
         let mut admitted = group.add(first, &mut admission);
         while admitted.is_ok() && !group.is_full() && next.is_none() {
             match queue.try_recv() {

@@ -37,7 +37,7 @@ impl GramTable {
     pub fn new<I: Iterator<Item = (u64, u32)>>(pairs: impl Fn() -> I) -> Self {
         let count = pairs().count();
         // Up to 256 KiB the filter is generous. Past that, staying near the cache is worth more than passing fewer.
-        let (words, groups) = ((count / 3).clamp(1 << 10, 1 << 15).max(count / 8), count / 2 + 1);
+        let (words, groups) = ((count / 3).clamp(1 << 10, 1 << 15).max(count / 10), count / 2 + 1);
         let mut table = Self { filter: vec![0; words], groups: vec![(0, 0); groups + 1], entries: vec![(0, 0); count] };
         pairs().for_each(|(gram, _)| {
             table.filter[slot(gram, words)] |= bits(gram);
@@ -60,18 +60,18 @@ impl GramTable {
     /// Each stage reads memory without branching on it, so the cache misses of a large table overlap.
     pub fn find(&self, grams: &[u64], once: bool, mut found: impl FnMut(usize, u32)) {
         let (level, mut seen) = (crate::text::simd_level(), hashbrown::HashSet::<u64>::new());
-        let (mut passed, mut groups) = ([0u8; BLOCK], [(0, 0, 0, 0); BLOCK]);
+        let (mut passed, mut groups) = ([0u8; BLOCK], [(0u8, 0, 0, 0); BLOCK]);
         for (block, grams) in grams.chunks(BLOCK).enumerate() {
             let count = dispatch!(level, simd => self.filter_block(simd, grams, &mut passed));
             for (group, at) in groups.iter_mut().zip(passed[..count].iter().map(|&at| usize::from(at))) {
                 let slot = slot(grams[at], self.groups.len() - 1);
                 let ((start, filter), (end, _)) = (self.groups[slot], self.groups[slot + 1]);
-                *group = (at, start as usize, end as usize, group_bits(grams[at]) & !filter);
+                *group = (at as u8, start, end, group_bits(grams[at]) & !filter);
             }
             let likely = groups[..count]
                 .iter()
-                .filter(|&&(at, _, _, missing)| missing == 0 && (!once || seen.insert(grams[at])));
-            for &(at, start, end, _) in likely {
+                .filter(|&&(at, _, _, missing)| missing == 0 && (!once || seen.insert(grams[usize::from(at)])));
+            for (at, start, end) in likely.map(|&(at, start, end, _)| (usize::from(at), start as usize, end as usize)) {
                 let matching = self.entries[start..end].iter().filter(|entry| entry.0 == grams[at] as u32);
                 matching.for_each(|entry| found(block * BLOCK + at, entry.1));
             }

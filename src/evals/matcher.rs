@@ -19,6 +19,8 @@ use crate::text::{self, Analysed, Locator};
 /// A document is "an edited member and little else" when matched parts are this share of its text.
 const NEAR_SHARE: f32 = 0.7;
 
+const STRIDE: usize = 32;
+
 /// What a scan found, by set.
 pub type Scanned = BTreeMap<SetId, Vec<Finding>>;
 
@@ -29,7 +31,8 @@ pub struct Matcher {
     /// The active sets, with their members' ids.
     sets: BTreeMap<SetId, (EvalSet, Vec<String>)>,
     parts: Vec<PartEntry>,
-    longest_part: u32,
+    /// For each stride of tokens, the part that holds its first.
+    part_near: Vec<u32>,
     /// One flag for each token of all parts, end to end. A gram's number is its place here.
     own: Vec<bool>,
     /// A probe's number is its place here, after the tokens'.
@@ -65,7 +68,7 @@ impl Matcher {
             fence: view.head.fence,
             sets: BTreeMap::new(),
             parts: Vec::new(),
-            longest_part: 0,
+            part_near: Vec::new(),
             own: Vec::new(),
             probes: Vec::new(),
             table: GramTable::new(std::iter::empty),
@@ -114,7 +117,7 @@ impl Matcher {
             self.own.extend(own_tokens(part));
             grams.extend(part.grams.iter().map(|&gram| u64::from_le_bytes(gram)));
             grams.resize(self.own.len(), 0);
-            self.longest_part = self.longest_part.max(self.own.len() as u32 - start);
+            self.part_near.resize(self.own.len().div_ceil(STRIDE), self.parts.len() as u32);
             self.parts.push(PartEntry {
                 member,
                 tokens: start..self.own.len() as u32,
@@ -190,12 +193,8 @@ impl Matcher {
         hits.sort_unstable();
         let mut rest = hits.as_slice();
         while let Some(&(number, _)) = rest.first() {
-            // Most parts share one stock phrase with a document and no more, which only the any-n rules count.
-            if self.gram_sizes.len() == 1 && rest.get(1).is_none_or(|next| next.0 - number >= self.longest_part) {
-                rest = &rest[1..];
-                continue;
-            }
-            let entry = &self.parts[self.parts.partition_point(|part| part.tokens.end <= number)];
+            let near = &self.parts[self.part_near[number as usize / STRIDE] as usize..];
+            let entry = near.iter().find(|part| number < part.tokens.end).expect("every token is in a part");
             let within = rest.iter().take_while(|hit| hit.0 < entry.tokens.end).count();
             if let Some((kind, alignment)) = self.judge(entry, &rest[..within], document) {
                 let whole = kind == MatchKind::Overlap && (entry.rule == Rule::Overlap || alignment.score > 0.5);

@@ -98,7 +98,7 @@ impl Request {
     }
 
     pub fn upload(self) -> (Self, Upload) {
-        let (pieces, mut queue) = mpsc::channel(16);
+        let (pieces, mut queue) = mpsc::channel(6);
         let body = Body::from_stream(futures_util::stream::poll_fn(move |context| queue.poll_recv(context)));
         (Self { media_type: wire::FRAMES, body, ..self }, Upload { body: Some(pieces), held: Vec::new() })
     }

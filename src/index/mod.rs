@@ -20,7 +20,7 @@ use crate::ids::DocId;
 use crate::policy::Sketcher;
 use crate::profile::Profile;
 use crate::sketch::Sketch;
-use crate::store::{Edge, Group, Placement, View, tables};
+use crate::store::{Edge, Group, Placement, View};
 
 /// How a new document relates to those before it.
 pub enum Relation {
@@ -53,6 +53,8 @@ struct Enrolment<'a> {
     /// The document that stood for the group already.
     original: Option<DocId>,
     holder: DocId,
+    /// The group, if it is new. It is stored with the document's placement.
+    founded: Option<Group>,
     /// Its sketches that no copy has put in buckets.
     unfiled: Vec<&'a (Profile, Sketch)>,
 }
@@ -75,12 +77,12 @@ impl Linker {
 
     /// `doc` is the first that the view's index lacks.
     pub fn link(&mut self, view: &mut View, doc: DocId, print: &Fingerprint) -> Result<Linked> {
-        let mut placement = Placement { content: print.content, group: None, edges: Vec::new() };
+        let mut placement = Placement { content: print.content, group: None, leads: None, edges: Vec::new() };
         let mut linked = Linked { relation: Relation::Empty, holder: doc, exposures: Vec::new() };
         self.clusters.begin(view, doc, print.content);
         if !print.content.is_empty {
             view.head.index.clusters += u64::from(!view.is_deleted(doc));
-            let Enrolment { first, original, holder, unfiled } = enrol(view, doc, print)?;
+            let Enrolment { first, original, holder, founded, unfiled } = enrol(view, doc, print)?;
             linked.exposures = self.clusters.join(view, doc, first)?;
             for (profile, sketch) in unfiled {
                 let sharing = self.candidates.file(view, doc, *profile, sketch)?;
@@ -100,18 +102,17 @@ impl Linker {
             let own_edges = placement.edges.iter().filter(|edge| edge.profile == print.profile);
             let closest = own_edges.max_by(|a, b| a.jaccard.total_cmp(&b.jaccard)).copied();
             linked.relation = original.map(Relation::Exact).or(closest.map(Relation::Near)).unwrap_or(Relation::None);
-            (linked.holder, placement.group) = (holder, Some(first));
+            (linked.holder, placement.group, placement.leads) = (holder, Some(first), founded);
         }
-        view.put::<tables::Placements>(&(view.index(), doc), &placement);
-        view.head.index.documents = doc.0 + 1;
+        view.place(doc, &placement);
         Ok(linked)
     }
 }
 
 fn enrol<'a>(view: &mut View, doc: DocId, print: &'a Fingerprint) -> Result<Enrolment<'a>> {
     const SPELLINGS_REMEMBERED: usize = 8;
-    let key = (view.index(), print.content.canonical);
-    let known = view.get::<tables::Canonical>(&key)?;
+    let known =
+        print.unchanged_group.clone().map_or_else(|| view.group(print.content.canonical), |known| Ok(Some(known)))?;
     let mut group = known.clone().unwrap_or(Group::vacant(doc));
     let (original, mut holder, mut unfiled) = (group.living, print.holder.unwrap_or(doc), Vec::new());
     if !view.is_deleted(doc) {
@@ -135,8 +136,11 @@ fn enrol<'a>(view: &mut View, doc: DocId, print: &'a Fingerprint) -> Result<Enro
         }
         unfiled.push(entry);
     }
-    if known.as_ref() != Some(&group) {
-        view.put::<tables::Canonical>(&key, &group);
-    }
-    Ok(Enrolment { first: group.first, original, holder, unfiled })
+    let first = group.first;
+    let founded = match known {
+        None => Some(group),
+        Some(known) if known == group => None,
+        Some(_) => view.update_group(group).map(|()| None)?,
+    };
+    Ok(Enrolment { first, original, holder, founded, unfiled })
 }

@@ -87,7 +87,10 @@ impl Candidates {
         if !with_room.is_empty() && view.will_commit() {
             view.file_in_buckets(doc, &with_room);
             view.put::<tables::Outlines>(&(view.index(), doc, profile as u8), &sketch.outline);
-            self.outlines.get((doc, profile), || Ok((Some(sketch.outline.clone()), sketch.outline.bytes())))?;
+            // One that has company is likely to get more.
+            if !sharing.is_empty() {
+                self.outlines.get((doc, profile), || Ok((Some(sketch.outline.clone()), sketch.outline.bytes())))?;
+            }
         }
         Ok(sharing)
     }

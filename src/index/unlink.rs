@@ -64,7 +64,7 @@ impl Linker {
                 continue;
             };
             if vacated.insert(first) {
-                view.put::<tables::Canonical>(&(view.index(), placement.content.canonical), &Group::vacant(first));
+                view.update_group(Group::vacant(first))?;
             }
             if view.is_deleted(doc) {
                 continue;

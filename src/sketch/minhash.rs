@@ -1,4 +1,4 @@
-//! MinHash signatures, with one 32-bit multiply and add for each permutation.
+//! MinHash signatures, with one 32-bit multiply for each permutation. Shingles are hashes, so that mixes enough.
 
 use fearless_simd::{dispatch, prelude::*, u32x16};
 use xxhash_rust::xxh3::xxh3_64;
@@ -9,15 +9,13 @@ const GROUP: usize = 64;
 #[derive(Clone, Debug)]
 pub struct MinHash {
     multipliers: Vec<u32>,
-    offsets: Vec<u32>,
 }
 
 impl MinHash {
     /// At least this many permutations: the number is rounded up to a whole group.
     pub fn new(permutations: usize) -> Self {
         let seeds = (0..permutations.next_multiple_of(GROUP) as u64).map(|number| xxh3_64(&number.to_le_bytes()));
-        let (multipliers, offsets) = seeds.map(|seed| (seed as u32 | 1, (seed >> 32) as u32)).unzip();
-        Self { multipliers, offsets }
+        Self { multipliers: seeds.map(|seed| seed as u32 | 1).collect() }
     }
 
     pub fn signature(&self, shingles: &[u64]) -> Vec<u32> {
@@ -26,15 +24,14 @@ impl MinHash {
 
     #[inline(always)]
     fn minima<S: Simd>(&self, simd: S, shingles: &[u64]) -> Vec<u32> {
-        let mut signature = Vec::with_capacity(self.offsets.len());
-        for (multipliers, offsets) in self.multipliers.chunks_exact(GROUP).zip(self.offsets.chunks_exact(GROUP)) {
+        let mut signature = Vec::with_capacity(self.multipliers.len());
+        for multipliers in self.multipliers.chunks_exact(GROUP) {
             let mut minima = [u32x16::splat(simd, u32::MAX); GROUP / 16];
             for &shingle in shingles {
                 let value = u32x16::splat(simd, (shingle >> 32) as u32);
                 for (index, minimum) in minima.iter_mut().enumerate() {
                     let multiplier = u32x16::from_slice(simd, &multipliers[16 * index..][..16]);
-                    let offset = u32x16::from_slice(simd, &offsets[16 * index..][..16]);
-                    *minimum = minimum.min(value * multiplier + offset);
+                    *minimum = minimum.min(value * multiplier);
                 }
             }
             for minimum in minima {
@@ -58,8 +55,8 @@ mod tests {
         #[test]
         fn every_vector_width_equals_the_plain_twin(shingles in prop::collection::vec(any::<u64>(), 1..200)) {
             let minhash = MinHash::new(128);
-            let minimum = |(&a, &b): (&u32, &u32)| shingles.iter().map(|x| ((x >> 32) as u32).wrapping_mul(a).wrapping_add(b)).min();
-            let plain: Vec<u32> = minhash.multipliers.iter().zip(&minhash.offsets).filter_map(minimum).collect();
+            let minimum = |&a: &u32| shingles.iter().map(|x| ((x >> 32) as u32).wrapping_mul(a)).min();
+            let plain: Vec<u32> = minhash.multipliers.iter().filter_map(minimum).collect();
             for level in simd_levels() {
                 prop_assert_eq!(&dispatch!(level, simd => minhash.minima(simd, &shingles)), &plain);
             }

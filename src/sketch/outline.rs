@@ -6,13 +6,14 @@
 #[derive(Clone, Debug)]
 pub struct Outline {
     shingles: u32,
-    /// Two to four bits a shingle. A power of two, so that a longer bitmap folds onto a shorter.
+    /// Two to eight bits a shingle. A power of two, so that a longer bitmap folds onto a shorter.
     parity: Box<[u64]>,
 }
 
 impl Outline {
     pub fn of(distinct: &[u64]) -> Self {
-        let bits = (2 * distinct.len()).next_power_of_two().max(128);
+        // A small set gets twice the bits: they cost next to nothing, and chance would blur its bound most.
+        let bits = (4 * distinct.len()).min(2048).max(2 * distinct.len()).next_power_of_two().max(128);
         let mut words = vec![0u64; bits / 64];
         for &shingle in distinct {
             let bit = (shingle >> 16) as usize & (bits - 1);

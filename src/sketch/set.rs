@@ -2,84 +2,82 @@
 
 use crate::buffer::Buffer;
 
-/// An open-addressing set of shingle hashes, which are already well mixed and never zero.
+/// A document's shingles in order, with an open-addressing table of where each first stands.
 pub struct ShingleSet {
-    slots: Vec<u64>,
-    shift: u32,
+    shingles: Vec<u64>,
+    places: Vec<u32>,
     len: usize,
 }
 
-/// The shingles without their repeats.
-pub fn distinct(shingles: &[u64]) -> Vec<u64> {
-    let mut distinct = Vec::with_capacity(shingles.len());
-    if shingles.len() >= usize::from(u16::MAX) {
-        let mut set = ShingleSet::with_room(shingles.len());
-        distinct.extend(shingles.iter().filter(|&&shingle| set.insert(shingle)));
-        return distinct;
-    }
-    // Places in `shingles` take a quarter of the room, so the table can be so sparse that probes seldom collide.
-    let size = (8 * shingles.len()).next_power_of_two().max(16);
-    let (mut places, shift) = (Buffer::<u16>::zeroed(size), 64 - size.trailing_zeros());
-    let places = &mut places[..size];
-    'next: for (&shingle, own_place) in shingles.iter().zip(1..) {
-        let mut slot = (shingle >> shift) as usize;
-        while let Some(place) = places[slot].checked_sub(1) {
-            if shingles[usize::from(place)] == shingle {
-                continue 'next;
-            }
-            slot = (slot + 1) & (size - 1);
+/// A place among some shingles, counted from 1 so that a table of zeros is empty.
+trait Place: Copy + Into<u32> + TryFrom<usize> {}
+impl Place for u16 {}
+impl Place for u32 {}
+
+/// The index of `shingle` in `shingles`, or else the slot for it. Shingles are hashes, and so mixed already.
+#[inline(always)]
+fn search(shingles: &[u64], places: &[impl Place], shingle: u64) -> Result<usize, usize> {
+    let mut slot = (shingle >> 32) as usize & (places.len() - 1);
+    while let Some(index) = (places[slot].into() as usize).checked_sub(1) {
+        if shingles[index] == shingle {
+            return Ok(index);
         }
-        places[slot] = own_place;
-        distinct.push(shingle);
+        slot = (slot + 1) & (places.len() - 1);
+    }
+    Err(slot)
+}
+
+/// Fills an empty table, and hands each shingle to `first_seen` once.
+#[inline(always)]
+fn fill<P: Place>(shingles: &[u64], places: &mut [P], mut first_seen: impl FnMut(u64)) {
+    for (&shingle, place) in shingles.iter().zip(1..) {
+        if let Err(slot) = search(shingles, places, shingle) {
+            places[slot] = P::try_from(place).ok().expect("the places are wide enough");
+            first_seen(shingle);
+        }
+    }
+}
+
+/// A sparse table avoids mispredicted probes, but only pays while it stays in the cache.
+fn slots_for(shingles: usize, sparseness: usize) -> usize {
+    (shingles * if shingles < 1 << 16 { sparseness } else { 2 }).next_power_of_two()
+}
+
+/// The shingles without their repeats, in order.
+pub fn distinct(shingles: &[u64]) -> Vec<u64> {
+    let (mut distinct, slots) = (Vec::with_capacity(shingles.len()), slots_for(shingles.len(), 8));
+    if shingles.len() < 1 << 16 {
+        fill(shingles, &mut Buffer::<u16>::zeroed(slots), |shingle| distinct.push(shingle));
+    } else {
+        fill(shingles, &mut vec![0u32; slots], |shingle| distinct.push(shingle));
     }
     distinct
 }
 
 impl ShingleSet {
     pub fn new(shingles: &[u64]) -> Self {
-        let mut set = Self::with_room(shingles.len());
-        shingles.iter().for_each(|&shingle| _ = set.insert(shingle));
-        set
+        let (mut places, mut len) = (vec![0; slots_for(shingles.len(), 3)], 0);
+        fill(shingles, &mut places, |_| len += 1);
+        Self { shingles: shingles.into(), places, len }
     }
 
-    fn with_room(shingles: usize) -> Self {
-        // A sparse table avoids mispredicted probes, but only pays while it stays in the cache.
-        let room = if shingles < 1 << 14 { 4 * shingles } else { shingles * 3 / 2 };
-        let size = room.next_power_of_two().max(16);
-        Self { slots: vec![0; size], shift: 64 - size.trailing_zeros(), len: 0 }
-    }
-
-    /// Whether it is new.
-    #[inline(always)]
-    fn insert(&mut self, shingle: u64) -> bool {
-        let slot = self.slot(shingle);
-        let is_new = std::mem::replace(&mut self.slots[slot], shingle) == 0;
-        self.len += usize::from(is_new);
-        is_new
-    }
-
-    /// Where `shingle` is, or would go.
-    #[inline(always)]
-    fn slot(&self, shingle: u64) -> usize {
-        let mut slot = (shingle >> self.shift) as usize;
-        // One test for "neither empty nor equal" leaves a single, well predicted branch.
-        while self.slots[slot].min(self.slots[slot] ^ shingle) != 0 {
-            slot = (slot + 1) & (self.slots.len() - 1);
-        }
-        slot
-    }
-
-    fn contains(&self, shingle: u64) -> bool {
-        self.slots[self.slot(shingle)] != 0
+    /// Whether it has each of these. Near duplicates share long runs, so the table is asked only where one breaks.
+    fn has_each(&self, others: &[u64]) -> impl Iterator<Item = bool> {
+        let mut next = 0;
+        others.iter().map(move |&shingle| {
+            let follows = self.shingles.get(next) == Some(&shingle);
+            let found = if follows { Ok(next) } else { search(&self.shingles, &self.places, shingle) };
+            found.map(|index| next = index + 1).is_ok()
+        })
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(self.slots.as_slice())
+        size_of_val(&*self.shingles) + size_of_val(&*self.places)
     }
 
     /// Exact Jaccard similarity with another document's distinct shingles.
     pub fn jaccard(&self, distinct: &[u64]) -> f64 {
-        let shared = distinct.iter().filter(|&&shingle| self.contains(shingle)).count();
+        let shared = self.has_each(distinct).filter(|&has| has).count();
         shared as f64 / (self.len + distinct.len() - shared).max(1) as f64
     }
 
@@ -87,8 +85,8 @@ impl ShingleSet {
     pub fn lacks(&self, passage: Passage, ordered: &[u64]) -> bool {
         // Where the stretch under way began, where its last missing shingle ended, and the matches since.
         let (mut start, mut end, mut matched) = (0, 0, 0);
-        for (at, &shingle) in ordered.iter().enumerate() {
-            (end, matched) = if self.contains(shingle) { (end, matched + 1) } else { (at + 1, 0) };
+        for (at, has) in self.has_each(ordered).enumerate() {
+            (end, matched) = if has { (end, matched + 1) } else { (at + 1, 0) };
             if matched >= passage.anchor {
                 if end >= start + passage.length && (start > 0 || passage.with_ends) {
                     return true;

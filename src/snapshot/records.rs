@@ -12,7 +12,7 @@ use super::sorter::Sorter;
 use crate::error::{Error, Result};
 use crate::ids::{DocId, SnapshotId};
 use crate::record::{Fields, Json};
-use crate::store::{Part, Split, View, tables};
+use crate::store::{DocumentRow, Part, Split, View, Whereabouts, tables};
 
 const CLUSTER_FIELDS: [&str; 2] = ["duplicateClusterId", "duplicateClusterSize"];
 /// An object with more keys is a map.
@@ -32,14 +32,15 @@ pub fn records(
         let ((_, doc), relative) = row?;
         repeated.extend((relative.repeats > 1).then_some((doc, relative.repeats)));
     }
-    for doc in (membership.of(Part::Kept(split)) - &*view.deleted).iter().map(DocId) {
-        let (row, repeats) = (view.document(doc)?, repeated.get(&doc).copied().unwrap_or(1));
-        (1..=repeats).try_for_each(|repeat| order.push((shuffled(row.document.key, repeat.into()), doc)))?;
+    for row in view.documents(&(membership.of(Part::Kept(split)) - &*view.deleted)) {
+        let (doc, DocumentRow { document, text, envelope, .. }) = row?;
+        for repeat in 1..=repeated.get(&doc).copied().unwrap_or(1) {
+            order.push((shuffled(document.key, repeat.into()), doc, Whereabouts { text, envelope }))?;
+        }
     }
     for entry in order.sorted()? {
-        let (_, doc) = entry?;
-        let row = view.document(doc)?;
-        let record = view.envelope(doc, &row)?.fill(&view.text(&row)?);
+        let (_, doc, whereabouts) = entry?;
+        let record = view.record(doc, whereabouts)?;
         if !with_cluster {
             each(doc, &record)?;
             continue;

@@ -1,4 +1,4 @@
-//! LSH buckets: from a band's key to the documents that have that band.
+//! Buckets: from a hash to the documents that have it. Most hashes are of LSH bands, and the rest of ids and texts.
 //!
 //! A memtable insert for each band would cost more than the rest of ingest. New entries go to a
 //! hash table instead, and to one log row for each commit. A full table is spilled as a sorted run,
@@ -11,7 +11,7 @@ use parking_lot::RwLock;
 use rocksdb::WriteBatch;
 
 use super::options::Family;
-use super::runs::{Entry, bucket_key, index_of};
+use super::run::Entry;
 use super::tables::Table;
 use super::{Access, Store, View, tables};
 use crate::error::Result;
@@ -33,57 +33,68 @@ pub struct RecentBuckets {
 const MEMORY_AN_ENTRY: usize = 320;
 
 impl RecentBuckets {
-    fn add(&self, doc: DocId, bands: impl Iterator<Item = u64>) {
+    fn add(&self, entries: &[Entry]) {
         let mut table = self.table.write();
-        for band in bands {
-            table.insert_unique(spread(band), Entry(band, doc), |entry| spread(entry.0));
+        for &entry in entries {
+            table.insert_unique(spread(entry.0), entry, |entry| spread(entry.0));
         }
     }
 }
 
-/// What a view has added to the table. It is taken out again unless the view is committed.
+/// The entries that a view has added. The writer's are in the table too, and leave it unless they are committed.
+#[derive(Default)]
 pub struct Filed<'s> {
-    recent: &'s RecentBuckets,
-    pub entries: Vec<(DocId, Vec<[u8; 8]>)>,
+    recent: Option<&'s RecentBuckets>,
+    entries: Vec<Entry>,
 }
 
 impl<'s> Filed<'s> {
-    pub fn new(recent: &'s RecentBuckets) -> Self {
-        Self { recent, entries: Vec::new() }
+    pub fn shared(recent: &'s RecentBuckets) -> Self {
+        Self { recent: Some(recent), entries: Vec::new() }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.recent.is_some()
+    }
+
+    /// Leaves them in the table, and returns them for the log.
+    pub fn keep(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.entries)
+    }
+
+    pub fn discard(&mut self) {
+        let entries = self.entries.drain(..);
+        let Some(recent) = self.recent else { return };
+        for entry in entries {
+            let _ = recent.table.write().find_entry(spread(entry.0), |&other| other == entry).map(|own| own.remove());
+        }
     }
 }
 
 impl Drop for Filed<'_> {
     fn drop(&mut self) {
-        for (doc, keys) in &self.entries {
-            let mut table = self.recent.table.write();
-            for key in keys.iter().map(|&key| u64::from_le_bytes(key)) {
-                let _ = table.find_entry(spread(key), |&entry| entry == Entry(key, *doc)).map(|found| found.remove());
-            }
-        }
+        self.discard();
     }
 }
 
+/// Memory is read first, and then the latest runs: a spill in between moves entries the same way.
 impl View<'_> {
     /// The documents in each band's bucket, in order. Deleted ones are among them.
     pub fn buckets(&self, bands: &[u64]) -> Result<Vec<Vec<DocId>>> {
-        let bands: Vec<u64> = bands.iter().map(|&band| bucket_key(self.index(), band)).collect();
-        // Memory first, then the latest files: a spill in between moves entries the same way.
+        let keys: Vec<u64> = bands.iter().map(|&band| Entry::key(self.index(), band)).collect();
         let recent = self.store.recent.table.read();
-        let mut buckets = vec![Vec::new(); bands.len()];
+        let mut buckets = vec![Vec::new(); keys.len()];
         // All probes are begun before any is followed, so that their cache misses overlap.
-        let probes: Vec<_> = bands.iter().map(|&band| recent.iter_hash(spread(band))).collect();
-        for ((&band, bucket), probe) in bands.iter().zip(&mut buckets).zip(probes) {
-            for &Entry(key, doc) in probe {
-                if key == band {
-                    bucket.push(doc);
-                }
-            }
+        let probes: Vec<_> = keys.iter().map(|&key| recent.iter_hash(spread(key))).collect();
+        for ((&key, bucket), probe) in keys.iter().zip(&mut buckets).zip(probes) {
+            probe.filter(|entry| entry.0 == key).for_each(|entry| bucket.push(entry.1));
         }
         drop(recent);
 
-        for at in self.store.maybe_on_disk(&bands) {
-            self.store.read_bucket(bands[at], &mut buckets[at])?;
+        for at in self.store.maybe_on_disk(&keys) {
+            for open in self.store.runs().iter().filter(|open| open.run.index == self.index()) {
+                open.read_bucket(keys[at], &mut buckets[at])?;
+            }
         }
         for bucket in buckets.iter_mut().filter(|bucket| !bucket.is_empty()) {
             bucket.retain(|doc| doc.0 < self.head.index.documents);
@@ -94,13 +105,37 @@ impl View<'_> {
         Ok(buckets)
     }
 
-    /// Adds `doc` to these buckets. A view that will not be committed adds nothing.
-    pub fn file_in_buckets(&mut self, doc: DocId, bands: &[u64]) {
-        if let Some(filed) = &mut self.filed {
-            let keys = bands.iter().map(|&band| bucket_key(self.head.index.id, band));
-            self.store.recent.add(doc, keys.clone());
-            filed.entries.push((doc, keys.map(u64::to_le_bytes).collect()));
+    /// What `take` first makes of a document in this bucket. It is also shown some that came after this view.
+    pub(super) fn find_in_bucket<T>(&self, key: u64, take: impl Fn(DocId) -> Result<Option<T>>) -> Result<Option<T>> {
+        let first_of = |docs: &[DocId]| docs.iter().find_map(|&doc| take(doc).transpose()).transpose();
+        let recent = self.store.recent.table.read();
+        let own = if self.filed.is_shared() { &[][..] } else { &self.filed.entries };
+        let entries = recent.iter_hash(spread(key)).chain(own).filter(|entry| entry.0 == key);
+        let mut docs: Vec<DocId> = entries.map(|entry| entry.1).collect();
+        drop(recent);
+
+        let mut found = first_of(&docs)?;
+        if found.is_none() && !self.store.maybe_on_disk(&[key]).is_empty() {
+            for open in self.store.runs().iter().filter(|open| open.run.index == Entry::index_of(key)) {
+                if found.is_none() {
+                    docs.clear();
+                    found = open.read_bucket(key, &mut docs).and_then(|()| first_of(&docs))?;
+                }
+            }
         }
+        Ok(found)
+    }
+
+    /// Adds `doc` to these bands' buckets. Only a view that will be committed finds it there.
+    pub fn file_in_buckets(&mut self, doc: DocId, bands: &[u64]) {
+        let index = self.index();
+        self.file(doc, bands.iter().map(|&band| Entry::key(index, band)));
+    }
+
+    pub(super) fn file(&mut self, doc: DocId, keys: impl Iterator<Item = u64>) {
+        let (earlier, Filed { recent, entries }) = (self.filed.entries.len(), &mut self.filed);
+        entries.extend(keys.map(|key| Entry(key, doc)));
+        recent.inspect(|recent| recent.add(&entries[earlier..]));
     }
 }
 
@@ -110,9 +145,7 @@ impl Store {
         self.open_runs(&view)?;
         self.filter.expect(self.entries_on_disk());
         for row in view.scan::<tables::BucketLog>(&()) {
-            for (doc, bands) in row?.1 {
-                self.recent.add(doc, bands.into_iter().map(u64::from_le_bytes));
-            }
+            self.recent.add(&row?.1);
         }
         Ok(())
     }
@@ -142,9 +175,10 @@ impl Store {
         entries.sort_unstable_by_key(|entry| entry.0);
         self.filter.add(&entries);
         let run = |entries: &[Entry]| {
-            self.write_run((index_of(entries[0].0), entries.len() as u64), iter::once(Ok(entries)), &|| Ok(()))
+            self.write_run((Entry::index_of(entries[0].0), entries.len() as u64), iter::once(Ok(entries)), &|| Ok(()))
         };
-        let runs = entries.chunk_by(|a, b| index_of(a.0) == index_of(b.0)).map(run).collect::<Result<_>>()?;
+        let runs =
+            entries.chunk_by(|a, b| Entry::index_of(a.0) == Entry::index_of(b.0)).map(run).collect::<Result<_>>()?;
         let (mut batch, [log]) = (WriteBatch::default(), *tables::BucketLog::TAG.first_chunk().expect("it has a tag"));
         batch.delete_range_cf(self.family(Family::BucketLog), [log], [log + 1]);
         self.replace_runs(|_| false, runs, batch)?;

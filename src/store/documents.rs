@@ -1,12 +1,14 @@
-//! Storing, finding and erasing documents: their rows, and their bytes in the segments.
+//! Storing, reading and erasing documents: their rows, and their bytes in the segments.
 
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use super::rows::{DocumentRow, Place, Placement, SegmentRow, Tail, Tombstone};
+use roaring::RoaringBitmap;
+
+use super::rows::{DocumentRow, Place, Placement, SegmentRow, Tail, Tombstone, Whereabouts};
 use super::{Packed, View, tables};
 use crate::error::{Error, IoContext, Result};
-use crate::ids::{DocId, DocKey, SegmentId, prefix};
+use crate::ids::{DocId, SegmentId};
 use crate::record::Envelope;
 
 impl View<'_> {
@@ -44,27 +46,30 @@ impl View<'_> {
         self.require::<tables::Placements>(&(self.index(), doc))
     }
 
-    /// The document with this key, unless it is deleted.
-    pub fn stored(&self, key: &DocKey) -> Result<Option<DocId>> {
-        Ok(self.get::<tables::Keys>(key)?.filter(|&doc| !self.is_deleted(doc)))
+    /// The rows of these documents, in order. Reading through short gaps costs less than finding each.
+    pub fn documents(&self, docs: &RoaringBitmap) -> impl Iterator<Item = Result<(DocId, DocumentRow)>> {
+        const ROWS_A_LOOKUP: u64 = 5;
+        let is_dense = docs.len() * ROWS_A_LOOKUP > self.head.documents.into();
+        let is_wanted = |row: &Result<(DocId, _)>| row.as_ref().map_or(true, |(doc, _)| docs.contains(doc.0));
+        let mut scanned = is_dense.then(|| self.scan::<tables::Documents>(&()).filter(is_wanted).peekable());
+        docs.iter().map(DocId).map(move |doc| {
+            let is_next = |row: &Result<(DocId, _)>| row.as_ref().map_or(true, |(next, _)| *next == doc);
+            let next = scanned.as_mut().and_then(|rows| rows.next_if(is_next));
+            next.unwrap_or_else(|| Ok((doc, self.document(doc)?)))
+        })
     }
 
-    /// The document with this key, or else all with this id, in order of key. Deleted ones are among them.
-    pub fn named(&self, name: &str) -> Result<Vec<(DocId, DocumentRow)>> {
-        if let Some(doc) = DocKey::parse(name).map(|key| self.get::<tables::Keys>(&key)).transpose()?.flatten() {
-            return Ok(vec![(doc, self.document(doc)?)]);
+    /// A document as it was received, on one line.
+    pub fn record(&self, doc: DocId, Whereabouts { text, envelope }: Whereabouts) -> Result<Vec<u8>> {
+        let read =
+            |place: Option<Place>| Ok::<_, Error>(place.map(|place| self.read_in_place(place)).transpose()?.flatten());
+        let envelope = read(envelope)?.and_then(|packed| packed.to_envelope());
+        if let Some((envelope, text)) = envelope.zip(read(text)?.and_then(|packed| packed.to_text())) {
+            return Ok(envelope.fill(&text));
         }
-        let mut found = Vec::new();
-        for entry in self.scan::<tables::Keys>(&DocKey::prefix_for(name)) {
-            let (_, doc) = entry?;
-            found.extend(Some((doc, self.document(doc)?)).filter(|(_, row)| row.document.id == name));
-        }
-        Ok(found)
-    }
-
-    /// The key prefixes under which [`named`](Self::named) looks for `name`.
-    pub fn prefixes_for(name: &str) -> impl Iterator<Item = [u8; 8]> {
-        DocKey::parse(name).map(|key| prefix(&key.0)).into_iter().chain([DocKey::prefix_for(name)])
+        // Another holds its text, or its bytes have moved or are damaged.
+        let row = self.document(doc)?;
+        Ok(self.envelope(doc, &row)?.fill(&self.text(&row)?))
     }
 
     pub fn text(&self, row: &DocumentRow) -> Result<String> {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicIsize, Ordering};
 use parking_lot::RwLock;
 
 use super::Store;
-use super::runs::Entry;
+use super::run::Entry;
 use crate::error::Result;
 
 /// The bits for each key when it is built, and those left when it is built again, larger.
@@ -61,8 +61,9 @@ impl Store {
         let Some(mut filter) = Filter::for_keys(self.entries_on_disk() + self.table_entries(), most_bytes) else {
             return;
         };
-        let mut pages = self.runs().into_iter().flat_map(|run| self.pages(run));
-        match pages.try_for_each(|page| go_on().and(page).map(|page| filter.add(&page))) {
+        let runs = self.runs();
+        let mut stretches = runs.iter().flat_map(|run| run.stretches());
+        match stretches.try_for_each(|entries| go_on().and(entries).map(|entries| filter.add(&entries))) {
             Ok(()) => *self.filter.built.write() = Some(filter),
             Err(error) => tracing::warn!(%error, "the buckets have no filter, so lookups are slow"),
         }
@@ -101,9 +102,7 @@ impl Filter {
 
     /// The positions of the keys that it may have.
     fn sift(&self, keys: &[u64]) -> Vec<usize> {
-        // Read first and branch later, so that the cache misses overlap.
-        let missing: Vec<u64> =
-            keys.iter().map(|&key| self.place(key)).map(|(word, bits)| bits & !self.words[word]).collect();
-        (0..keys.len()).filter(|&at| missing[at] == 0).collect()
+        let places = keys.iter().map(|&key| self.place(key)).enumerate();
+        places.filter(|&(_, (word, bits))| bits & !self.words[word] == 0).map(|(at, _)| at).collect()
     }
 }

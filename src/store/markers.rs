@@ -9,7 +9,7 @@ use crate::ids::Commit;
 
 /// Raised whenever a released store would be misread. It is kept outside RocksDB, which cannot
 /// open a database whose column families it was not told about.
-const FORMAT_VERSION: u32 = 2;
+const FORMAT_VERSION: u32 = 3;
 pub const FORMAT_FILE: &str = "FORMAT";
 
 pub fn write_format(directory: &Path) -> Result<()> {
@@ -21,7 +21,7 @@ pub fn check_format(directory: &Path) -> Result<()> {
     match fs::read_to_string(&path).at(path.display())?.trim().parse() {
         Ok(FORMAT_VERSION) => Ok(()),
         Ok(found) if found > FORMAT_VERSION => Err(Error::NewerFormat { found, supported: FORMAT_VERSION }),
-        Ok(1) => Err(Error::Conflict(format!(
+        Ok(1 | 2) => Err(Error::Conflict(format!(
             "{} was written by a build from before the first release; ingest its files into a new store",
             directory.display()
         ))),

@@ -8,10 +8,12 @@ mod documents;
 mod filter;
 mod key;
 mod lock;
+mod lookup;
 mod markers;
 mod options;
 mod packed;
 mod rows;
+mod run;
 mod runs;
 mod segments;
 pub mod tables;
@@ -30,6 +32,7 @@ use rocksdb::{ColumnFamily, DB, WriteBatch, WriteOptions};
 use rustix::process::{Resource, getrlimit};
 
 pub use lock::{Access, DirectoryLock};
+pub use lookup::Keyed;
 pub use markers::FORMAT_FILE;
 pub use packed::Packed;
 pub use rows::*;
@@ -47,7 +50,7 @@ use crate::error::{Error, IoContext, Result};
 const SCRATCH: &str = "tmp";
 const DATABASE: &str = "db";
 /// The folders that hold all of a store's data.
-pub const FOLDERS: [&str; 2] = [DATABASE, segments::FOLDER];
+pub const FOLDERS: [&str; 3] = [DATABASE, segments::FOLDER, runs::FOLDER];
 
 pub struct Store {
     db: DB,

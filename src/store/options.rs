@@ -24,11 +24,9 @@ families! {
     Catalog = "default",
     Documents = "documents",
 
-    Keys = "keys",
-    Canonical = "canonical",
+    Namesakes = "namesakes",
     Placements = "placements",
     Outlines = "outlines",
-    Buckets = "buckets",
     BucketLog = "bucket_log",
     Parents = "parents",
     Fingerprints = "fingerprints",
@@ -39,20 +37,12 @@ families! {
 
 impl Family {
     /// Those that are written in no order, and asked mostly for keys that they do not have.
-    pub const HASHED: [Self; 5] = [Self::Keys, Self::Canonical, Self::Parents, Self::Overlaps, Self::Lineage];
+    pub const HASHED: [Self; 4] = [Self::Namesakes, Self::Parents, Self::Overlaps, Self::Lineage];
     /// Those that have a row for each document, in order of arrival.
     pub const RISING: [Self; 3] = [Self::Documents, Self::Placements, Self::Outlines];
     /// Those that a repair rebuilds from the records.
-    pub const DERIVED: [Self; 8] = [
-        Self::Keys,
-        Self::Canonical,
-        Self::Placements,
-        Self::Outlines,
-        Self::Buckets,
-        Self::BucketLog,
-        Self::Parents,
-        Self::Lineage,
-    ];
+    pub const DERIVED: [Self; 6] =
+        [Self::Namesakes, Self::Placements, Self::Outlines, Self::BucketLog, Self::Parents, Self::Lineage];
 }
 
 /// A sixteenth of the budget goes to memtables, and an eighth to the block cache.
@@ -103,11 +93,6 @@ pub fn tuned(family: Family, cache: &Cache, memory: usize) -> Options {
         _ if Family::RISING.contains(&family) => {
             options.set_compaction_style(DBCompactionStyle::Universal);
             options.set_level_zero_file_num_compaction_trigger(8);
-        }
-        // A page is a block, and a run stays one file so that it can be dropped as one.
-        Family::Buckets => {
-            table.set_block_size(1 << 10);
-            options.set_disable_auto_compactions(true);
         }
         _ => {}
     }

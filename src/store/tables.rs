@@ -8,7 +8,8 @@ use roaring::RoaringBitmap;
 use super::key::Key;
 use super::options::Family;
 use super::rows::*;
-use crate::ids::{CanonicalHash, Commit, DocId, DocKey, IndexId, SegmentId, SetId, SnapshotId};
+use super::run::Entry;
+use crate::ids::{Commit, DocId, DocKey, IndexId, SegmentId, SetId, SnapshotId};
 
 use crate::sketch::Outline;
 
@@ -45,15 +46,15 @@ macro_rules! tables {
 
 tables! {
     Documents in Documents b"": DocId => DocumentRow, compact;
-    Keys in Keys b"": DocKey => DocId, compact;
+    /// The documents that were not the first with their id.
+    Namesakes in Namesakes b"": DocKey => DocId, compact;
 
-    Canonical in Canonical b"": (IndexId, CanonicalHash) => Group, compact;
     Placements in Placements b"": (IndexId, DocId) => Placement, compact;
     /// The last part of the key is the profile's number.
     Outlines in Outlines b"": (IndexId, DocId, u8) => Outline, outline;
-    /// Bucket entries that are not yet in the `buckets` family.
-    BucketLog in BucketLog b"l": Commit => Vec<(DocId, Vec<[u8; 8]>)>, compact;
-    /// The runs of the `buckets` family, whose rows only `runs.rs` reads and writes.
+    /// Bucket entries that are not yet in a run.
+    BucketLog in BucketLog b"l": Commit => Vec<Entry>, entries;
+    /// The runs that count. Only `runs.rs` writes this.
     BucketRuns in BucketLog b"r": () => Vec<Run>, json;
     /// A document without relatives or taint has no row.
     Parents in Parents b"": (IndexId, DocId) => Node, compact;
@@ -134,6 +135,31 @@ mod bitmap {
 
     pub fn decode(bytes: &[u8]) -> Option<super::RoaringBitmap> {
         super::RoaringBitmap::deserialize_from(bytes).ok()
+    }
+}
+
+/// A document's entries come together, so its number and their count stand once before their keys.
+mod entries {
+    use super::{DocId, Entry};
+
+    pub fn encode(entries: &[Entry]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(9 * entries.len());
+        for own in entries.chunk_by(|a, b| { a.1 } == { b.1 }).flat_map(|own| own.chunks(u8::MAX.into())) {
+            bytes.extend({ own[0].1 }.0.to_le_bytes());
+            bytes.push(own.len() as u8);
+            own.iter().for_each(|entry| bytes.extend({ entry.0 }.to_le_bytes()));
+        }
+        bytes
+    }
+
+    pub fn decode(mut bytes: &[u8]) -> Option<Vec<Entry>> {
+        let mut entries = Vec::with_capacity(bytes.len() / 8);
+        while !bytes.is_empty() {
+            let [doc @ .., count] = *bytes.split_off(..5)?.first_chunk::<5>()?;
+            let keys = bytes.split_off(..8 * usize::from(count))?.as_chunks().0;
+            entries.extend(keys.iter().map(|&key| Entry(u64::from_le_bytes(key), DocId(u32::from_le_bytes(doc)))));
+        }
+        Some(entries)
     }
 }
 

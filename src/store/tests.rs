@@ -8,7 +8,7 @@ fn open(folder: &Path) -> Store {
 }
 
 fn run_files(store: &Store) -> usize {
-    store.db.live_files().unwrap().iter().filter(|file| file.column_family_name == Family::Buckets.name()).count()
+    fs::read_dir(store.lock.directory().join(runs::FOLDER)).unwrap().count()
 }
 
 #[test]
@@ -45,5 +45,5 @@ fn buckets_equal_a_plain_map_through_spills_merges_restarts_and_freed_indexes() 
             assert!(view.buckets(&bands).unwrap().into_iter().eq(expected), "round {round}");
         }
     }
-    assert!(store.runs().len() <= 8, "{:?}", store.runs());
+    assert!(store.runs().len() <= 8, "{}", store.runs().len());
 }

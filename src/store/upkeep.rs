@@ -9,8 +9,8 @@ use rocksdb::{BottommostLevelCompaction, CompactOptions, DB, DBRecoveryMode, Flu
 
 use super::options::{self, Family};
 use super::rows::IndexHead;
-use super::runs::ENTRY_BYTES;
-use super::{DATABASE, DirectoryLock, FORMAT_FILE, Store, View, file_limit, markers, segments, tables};
+use super::run::Entry;
+use super::{DATABASE, DirectoryLock, FORMAT_FILE, Store, View, file_limit, markers, runs, segments, tables};
 use crate::error::{Error, IoContext, Result};
 use crate::ids::Commit;
 
@@ -44,18 +44,20 @@ impl Store {
         let directory = self.lock.directory();
         let space = rustix::fs::statvfs(directory).map_err(Into::into).at(directory.display())?;
         // A universal compaction or a merge of runs may write a whole family again before it frees the old files.
-        let rewritten = [&Family::HASHED[..], &Family::RISING, &[Family::Buckets]].concat();
+        let rewritten = [&Family::HASHED[..], &Family::RISING].concat();
+        let rewritten = self.run_bytes() + self.sum(&rewritten, "rocksdb.live-sst-files-size")?;
         let unflushed = self.sum(&Family::ALL, "rocksdb.cur-size-all-mem-tables")?;
         let margin = margin.unwrap_or((space.f_blocks * space.f_frsize / 10).min(1 << 30));
-        let next_commit = (self.memory / 64 + self.table_entries() * ENTRY_BYTES) as u64;
-        let needed = margin + next_commit + unflushed + self.sum(&rewritten, "rocksdb.live-sst-files-size")?;
+        let next_commit = (self.memory / 64 + self.table_entries() * size_of::<Entry>()) as u64;
+        let needed = margin + next_commit + unflushed + rewritten;
         Ok(Disk { free: space.f_bavail * space.f_frsize, needed })
     }
 
-    /// The bytes in the database's tables and in the segments.
+    /// The bytes in the database's tables, the segments and the runs.
     pub fn bytes(&self, view: &View) -> Result<u64> {
         let sealed: u64 = view.all::<tables::Segments>()?.iter().map(|(_, row)| u64::from(row.bytes)).sum();
-        Ok(sealed + u64::from(view.head.tail.bytes) + self.sum(&Family::ALL, "rocksdb.live-sst-files-size")?)
+        let tables = self.sum(&Family::ALL, "rocksdb.live-sst-files-size")?;
+        Ok(sealed + u64::from(view.head.tail.bytes) + self.run_bytes() + tables)
     }
 
     fn sum(&self, families: &[Family], property: &str) -> Result<u64> {
@@ -88,15 +90,14 @@ impl Store {
         self.flush()?;
         let mut options = CompactOptions::default();
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
-        for family in Family::DERIVED.into_iter().filter(|&family| family != Family::Buckets).chain([Family::Documents])
-        {
+        for family in Family::DERIVED.into_iter().chain([Family::Documents]) {
             self.db.compact_range_cf_opt(self.family(family), None::<&[u8]>, None::<&[u8]>, &options);
         }
         Ok(())
     }
 
-    /// Reads every block of the database. Returns each damaged family's error, and whether a repair rebuilds it.
-    pub fn damaged_families(&self) -> Vec<(String, bool)> {
+    /// Reads every block of the database and of the runs. Returns each error, and whether a repair rebuilds it.
+    pub fn damaged_tables(&self) -> Vec<(String, bool)> {
         let damage = |family: Family| {
             let mut options = ReadOptions::default();
             options.fill_cache(false);
@@ -107,7 +108,9 @@ impl Store {
             }
             rows.status().err().map(|error| (format!("{}: {error}", family.name()), Family::DERIVED.contains(&family)))
         };
-        Family::ALL.into_iter().filter_map(damage).collect()
+        let runs = self.runs();
+        let in_runs = runs.iter().filter_map(|run| run.stretches().find_map(Result::err));
+        Family::ALL.into_iter().filter_map(damage).chain(in_runs.map(|error| (error.to_string(), true))).collect()
     }
 
     /// Empties the derived families, and marks the store as under repair. The log is given up from its
@@ -132,7 +135,7 @@ impl Store {
         }
         view.require::<tables::Identities>(&view.index())?
             .require_current("the store", "repair it with that release")?;
-        if let Some((cause, _)) = store.damaged_families().into_iter().find(|(_, is_derived)| !is_derived) {
+        if let Some((cause, _)) = store.damaged_tables().into_iter().find(|(_, is_derived)| !is_derived) {
             return Err(Error::Conflict(format!("a repair cannot rebuild {cause}; restore a backup")));
         }
         for row in view.living() {
@@ -168,9 +171,8 @@ impl View<'_> {
     /// Links every file of the store, as it is now, into an empty `folder`. Only the writer may call this.
     pub fn checkpoint(&self, folder: &Path) -> Result<Vec<StoredFile>> {
         let (store, database, tail) = (self.store, folder.join(DATABASE), self.head.tail);
-        let merges_wait = store.runs.changing.lock();
+        let _merges_wait = store.runs.changing.lock();
         Checkpoint::new(&store.db)?.create_checkpoint(&database)?;
-        drop(merges_wait);
         let whole = |name: String, path: PathBuf| {
             let bytes = path.metadata().at(path.display())?.len();
             Ok::<_, Error>(StoredFile { is_immutable: name.ends_with(".sst"), name, path, bytes })
@@ -181,16 +183,15 @@ impl View<'_> {
             files.push(whole(format!("{DATABASE}/{}", entry.file_name().display()), entry.path())?);
         }
         let sealed = self.all::<tables::Segments>()?.into_iter().map(|(segment, row)| (segment, row.bytes));
-        for (segment, bytes) in sealed.chain((tail.bytes > 0).then_some((tail.segment, tail.bytes))) {
-            let name = segments::file_name(segment);
-            let (original, path) = (store.segments.path(segment), folder.join(&name));
+        let segments = sealed.chain((tail.bytes > 0).then_some((tail.segment, tail.bytes)));
+        let segments = segments.map(|(segment, bytes)| (segments::FOLDER, segments::file_name(segment), bytes.into()));
+        let runs = store.runs();
+        let runs = runs.iter().map(|open| (runs::FOLDER, open.run.file_name(), open.run.bytes()));
+        for (inner, name, bytes) in segments.chain(runs) {
+            let (path, name) = (folder.join(&name), format!("{inner}/{name}"));
+            let original = store.lock.directory().join(&name);
             fs::hard_link(&original, &path).at(original.display())?;
-            files.push(StoredFile {
-                name: format!("{}/{name}", segments::FOLDER),
-                path,
-                bytes: bytes.into(),
-                is_immutable: true,
-            });
+            files.push(StoredFile { name, path, bytes, is_immutable: true });
         }
         Ok(files)
     }

@@ -41,8 +41,7 @@ pub struct View<'s> {
     snapshot: Snapshot<'s>,
     changes: [Changes; Family::ALL.len()],
     cleared: Vec<(Family, Vec<u8>)>,
-    /// The bucket keys added for each document, if this view is to be committed.
-    pub(super) filed: Option<Filed<'s>>,
+    pub(super) filed: Filed<'s>,
     /// What is to be added to the last segment, and at which offset.
     pub(super) appended: Vec<(u32, Packed)>,
     /// Segments whose files go once this view is committed.
@@ -76,12 +75,12 @@ impl<'s> View<'s> {
     /// Marks this view as the writer's, and gives it the next commit number.
     pub fn for_commit(mut self) -> Self {
         self.head.commit = Commit(self.pinned.commit.0 + 1);
-        self.filed = Some(Filed::new(&self.store.recent));
+        self.filed = Filed::shared(&self.store.recent);
         self
     }
 
     pub fn will_commit(&self) -> bool {
-        self.filed.is_some()
+        self.filed.is_shared()
     }
 
     pub fn get<T: Table>(&self, key: &T::Key) -> Result<Option<T::Value>> {
@@ -175,14 +174,13 @@ impl<'s> View<'s> {
         self.cleared.clear();
         self.appended.clear();
         self.replaced.clear();
-        self.filed.iter_mut().for_each(|filed| *filed = Filed::new(&self.store.recent));
+        self.filed.discard();
         self.head = Head { commit: self.head.commit, ..self.pinned.clone() };
     }
 
     pub(super) fn take_changes(&mut self) -> Option<WriteBatch> {
-        if let Some(filed) =
-            self.filed.take().map(|mut filed| std::mem::take(&mut filed.entries)).filter(|filed| !filed.is_empty())
-        {
+        let filed = self.filed.keep();
+        if !filed.is_empty() {
             self.put::<tables::BucketLog>(&self.head.commit.clone(), &filed);
         }
         if self.head.tail.bytes >= SEGMENT_BYTES {
@@ -231,7 +229,6 @@ impl View<'_> {
             if self.head.shadows.values().chain([&self.head.index]).all(|used| used.id != index) {
                 self.store.drop_buckets(index)?;
                 self.delete::<tables::Identities>(&index);
-                self.clear::<tables::Canonical>(&index);
                 self.clear::<tables::Placements>(&index);
                 self.clear::<tables::Outlines>(&index);
                 self.clear::<tables::Parents>(&index);

@@ -70,8 +70,13 @@ fn tokenise<S: Simd>(simd: S, normal: &str) -> Tokens {
         push_positions(simd, &mut ends, base, before & (!here | cut));
         (inside, cuts, was_inside) = (inside >> 64, cuts >> 64, here >> 63);
     }
-    let hashes = starts.iter().zip(ends.iter()).map(|(&start, &end)| hash_within(bytes, start as usize, end as usize));
-    Tokens { sequence: hashes.collect(), starts, ends }
+    Tokens { sequence: hash_all(bytes, &starts, &ends), starts, ends }
+}
+
+/// Inlined, it would lose its registers to the vector code.
+#[inline(never)]
+fn hash_all(bytes: &[u8], starts: &[u32], ends: &[u32]) -> Sequence {
+    starts.iter().zip(ends).map(move |(&start, &end)| hash_within(bytes, start as usize, end as usize)).collect()
 }
 
 /// Writes sixteen positions at a time and drops the surplus: a loop per bit would mispredict its end.
@@ -79,11 +84,11 @@ fn tokenise<S: Simd>(simd: S, normal: &str) -> Tokens {
 fn push_positions<S: Simd>(simd: S, positions: &mut Vec<u32>, base: usize, bits: u64) {
     let places = u8x64::from_fn(simd, |place| place as u8).compress(mask8x64::from_bitmask(simd, bits));
     let end = positions.len() + bits.count_ones() as usize;
-    for sixteen in places.as_slice().as_chunks::<16>().0 {
-        positions.extend_from_slice(&sixteen.map(|place| base as u32 + u32::from(place)));
-        if positions.len() >= end {
-            break;
-        }
+    let sixteens = places.as_slice().as_chunks::<16>().0;
+    let widen = |sixteen: &[u8; 16]| sixteen.map(|place| base as u32 + u32::from(place));
+    positions.extend(widen(&sixteens[0]));
+    if bits.count_ones() > 16 {
+        sixteens[1..].iter().for_each(|sixteen| positions.extend(widen(sixteen)));
     }
     positions.truncate(end);
 }
@@ -100,10 +105,16 @@ fn hash_within(bytes: &[u8], start: usize, end: usize) -> u64 {
         }
         masks
     };
-    match (bytes[start..].first_chunk(), MASKS.get(end - start)) {
+    match (bytes.get(start..start + 16).and_then(<[u8]>::first_chunk), MASKS.get(end - start)) {
         (Some(&wide), Some(mask)) => hash_short(u128::from_le_bytes(wide) & mask),
-        _ => hash_token(&bytes[start..end]),
+        _ => hash_rare(&bytes[start..end]),
     }
+}
+
+#[cold]
+#[inline(never)]
+fn hash_rare(token: &[u8]) -> u64 {
+    hash_token(token)
 }
 
 #[inline]

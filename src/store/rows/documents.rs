@@ -19,8 +19,15 @@ pub struct DocumentRow {
     pub tombstone: Option<Tombstone>,
 }
 
+/// The part of a row that leads to its record, which is small enough to be sorted.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Whereabouts {
+    pub text: Option<Place>,
+    pub envelope: Option<Place>,
+}
+
 /// Where some packed bytes are.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     pub segment: SegmentId,
     pub offset: u32,
@@ -43,6 +50,7 @@ pub struct Run {
     pub number: u64,
     pub index: IndexId,
     pub entries: u64,
+    pub pages: u64,
 }
 
 /// What a delete leaves, so that a later copy still lands in the same split and inherits the same taint.
@@ -89,6 +97,8 @@ pub struct Placement {
     pub content: Content,
     /// The first document with this canonical hash. An empty text has none.
     pub group: Option<DocId>,
+    /// The group itself, if this is its first document.
+    pub leads: Option<Group>,
     /// The near pairs by which it joined clusters when it arrived.
     pub edges: Vec<Edge>,
 }
