@@ -20,7 +20,7 @@ pub fn keep_spares() {
 #[derive(Debug, PartialEq)]
 pub struct Buffer<T: Element>(Vec<T>);
 
-pub trait Element: Sized + 'static {
+pub trait Element: Copy + Default + 'static {
     fn spare() -> &'static LocalKey<RefCell<Vec<Vec<Self>>>>;
 }
 
@@ -38,18 +38,29 @@ macro_rules! elements {
 elements!(u8, u16, u32, u64);
 
 impl<T: Element> Buffer<T> {
-    pub fn with_capacity(capacity: usize) -> Self {
+    fn stale(capacity: usize) -> Self {
         let spare = T::spare().with_borrow_mut(Vec::pop).filter(|spare| spare.capacity() >= capacity);
         Self(spare.unwrap_or_else(|| Vec::with_capacity(capacity)))
     }
 
-    pub fn zeroed(length: usize) -> Self
-    where
-        T: Copy + Default,
-    {
-        let mut buffer = Self::with_capacity(length);
-        buffer.resize(length, T::default());
+    pub fn with_capacity(capacity: usize) -> Self {
+        let mut buffer = Self::stale(capacity);
+        buffer.clear();
         buffer
+    }
+
+    pub fn zeroed(length: usize) -> Self {
+        Self::with_capacity(length).resized(length)
+    }
+
+    /// It may hold what its last use left, so all that is read must be written first.
+    pub fn to_overwrite(length: usize) -> Self {
+        Self::stale(length).resized(length)
+    }
+
+    fn resized(mut self, length: usize) -> Self {
+        self.resize(length, T::default());
+        self
     }
 }
 
@@ -57,7 +68,6 @@ impl<T: Element> Drop for Buffer<T> {
     fn drop(&mut self) {
         T::spare().with_borrow_mut(|spare| {
             if spare.len() < MOST_SPARE.get() && self.capacity() * size_of::<T>() <= MOST_BYTES {
-                self.clear();
                 spare.push(std::mem::take(&mut self.0));
             }
         });

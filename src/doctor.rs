@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
 use crate::evals;
-use crate::ids::{DocId, DocKey};
+use crate::ids::DocId;
 use crate::index::{BUCKET_CAP, Clusters};
 use crate::policy::Sketcher;
 use crate::profile::{Profile, Treatment};
@@ -99,9 +99,8 @@ fn check_records(view: &mut View, sketcher_of: SketcherOf, Findings { stored, de
     for doc in (0..view.head.documents).map(DocId) {
         let row = view.document(doc)?;
         let (document, is_deleted) = (&row.document, row.tombstone.is_some());
-        let is_whole = DocKey::new(&document.source, &document.id, &document.raw_digest) == document.key;
         stored.unless(
-            is_whole && is_deleted == view.is_deleted(doc),
+            document.has_own_key() && is_deleted == view.is_deleted(doc),
             "a document's row contradicts itself",
             document.key,
         );
@@ -180,9 +179,13 @@ fn check_placement(
         let buckets =
             view.buckets(&[0, 1].map(|turn| sketch.bands[(2 * doc.0 as usize + turn) % sketch.bands.len()]))?;
         let is_filed = buckets.iter().all(|bucket| bucket.contains(&doc) || bucket.len() >= BUCKET_CAP);
-        let has_outline = view.get::<tables::Outlines>(&(view.index(), doc, Profile::Text as u8))?.is_some();
-        let needs_outline = buckets.iter().any(|bucket| bucket.contains(&doc) && bucket.len() < BUCKET_CAP);
-        faults.unless(is_filed && (has_outline || !needs_outline), "a document is missing from its buckets", key);
+        faults.unless(is_filed, "a document is missing from its buckets", key);
+        let outline = view.get::<tables::Outlines>(&(view.index(), doc, Profile::Text as u8))?;
+        faults.unless(
+            outline.is_none_or(|outline| outline == sketch.outline),
+            "an outline is not that of its text",
+            key,
+        );
     }
     Ok(())
 }

@@ -6,9 +6,13 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 
+/// What nearly every call returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a call failed. Each message says what happened, and what to do where there is something.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message is its description")]
 pub enum Error {
     /// The request or its input is malformed.
     #[error("{0}")]

@@ -1,62 +1,74 @@
 //! Deduplicates and decontaminates training data, durably and as it arrives.
 //!
-//! [`Engine`] is the whole of it. The `dedupd` binary is a client of [`http`], which is a front of the engine.
-//! [`input`] turns files into chunks, and [`export`] and [`backup`] write folders. Hidden modules serve the binary alone.
+//! [`Engine`] is what a program embeds: it protects benchmarks, stores and checks records, and freezes and reads
+//! snapshots. All else, such as the gate, backups and file formats, is reached through the `dedupd` command or its
+//! HTTP API, on the same data directory.
 //!
 //! ```
-//! use dedupd::{Access, Chunk, Config, Engine, Job, Mode};
+//! use dedupd::{Access, Caller, Chunk, Config, Engine, Job, Mode, Split};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let engine = Engine::try_open(folder.path(), Access::Create, &Config::default())?.expect("not in use");
-//! let records = Chunk::new("notes", 1, "{\"text\": \"Hello\"}\n{\"text\": \"HELLO\"}");
-//! let outcome = engine.process(Job::new(Mode::Ingest), &records)?;
-//! assert_eq!((outcome.tally.new, outcome.tally.exact), (1, 1));
+//! let question = "Which of the seven bridges over the river was rebuilt in stone after the great flood?";
+//! let quiz = Chunk::new("quiz", 1, format!(r#"{{"question": "{question}"}}"#));
+//! engine.add_eval(&Caller::owner(), "quiz", Default::default(), [Ok(quiz)])?;
+//!
+//! let lines = ["Hello", "HELLO", question].map(|text| format!(r#"{{"text": "{text}"}}"#));
+//! let outcome = engine.process(Job::new(Mode::Ingest), &Chunk::new("notes", 1, lines.join("\n")))?;
+//! assert_eq!((outcome.tally.exact, outcome.tally.contaminated), (1, 1));
+//!
+//! engine.freeze(&Caller::owner(), "first", &Default::default())?;
+//! let mut kept = Vec::new();
+//! for split in Split::ALL {
+//!     engine.records("first", split, false, |json| Ok(kept.push(json.to_vec())))?;
+//! }
+//! assert_eq!(kept.len(), 1);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#[doc(hidden)]
-pub mod backfill;
-pub mod backup;
+#![warn(missing_docs, unnameable_types)]
+
+mod backfill;
+mod backup;
 mod buffer;
+mod cli;
 mod doctor;
 mod engine;
 mod error;
 mod evals;
-pub mod export;
+mod export;
 mod files;
 mod gate;
-pub mod http;
+mod http;
 mod ids;
 mod index;
-pub mod input;
+mod input;
 mod policy;
 mod profile;
 mod record;
-#[doc(hidden)]
-pub mod report;
+mod report;
 mod review;
 mod sketch;
 mod snapshot;
 mod store;
 mod text;
 
-pub use doctor::Diagnosis;
+#[doc(hidden)]
+pub use cli::main as command_line;
 pub use engine::{
-    Config, Contamination, Deletion, DeletionRequest, Duplicate, Engine, Explanation, Holdings, Job, Match,
-    MemberAnswer, Mode, NewNote, Outcome, Pending, Progress, Registration, Rejection, Reply, Report, ShadowOptions,
-    Status, Tally, Trial, TrialState, Verdict,
+    Config, Contamination, Duplicate, Engine, Job, Match, Mode, Outcome, Pending, Registration, Rejection, Reply,
+    Tally, Verdict,
 };
 pub use error::{Error, Result};
-pub use evals::{MemberFields, Pack, SetOptions};
-pub use gate::{Caller, Impact, IssuedToken, Model, NewModel, NewToken, PermitRequest};
-pub use ids::{Commit, Fence};
+pub use evals::{MemberFields, SetOptions};
+pub use gate::Caller;
+pub use ids::Fence;
 pub use input::Chunk;
 pub use policy::Policy;
 pub use profile::Profile;
-pub use record::RecordOptions;
-pub use review::{Imported, LabelOptions, Rates, Sample, SampleOptions, ShownPair};
-pub use snapshot::{Audit, AuditOptions, Column, Diff, FreezeOptions, Manifest, Member, Summary, Verification};
-pub use store::{Access, Decision, EvalSet, Permit, Role, SnapshotState, Split, Token};
+pub use record::{DateOrder, RecordOptions};
+pub use snapshot::{FreezeOptions, Manifest, Member, MemberState};
+pub use store::{Access, MatchKind, Role, Rule, SetAccess, SnapshotState, Split};
 
 /// The time now, to the second.
 fn now() -> jiff::Timestamp {

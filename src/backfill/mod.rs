@@ -25,5 +25,5 @@ mod work;
 mod write;
 
 pub use decide::Conclusion;
-pub use plan::{Layout, Order};
+pub use plan::Order;
 pub use work::Work;

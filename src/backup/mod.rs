@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use receive::{Backup, BackupSummary};
+pub use receive::Backup;
 pub use restore::try_restore;
 
 use crate::engine::{Engine, Holdings};

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use crate::report::words::{count, percent, word};
 use anyhow::{Context, Result, ensure};
-use dedupd::http::Request;
-use dedupd::report::words::{count, percent, word};
-use dedupd::{Audit, AuditOptions, Split};
 
 use super::Exit;
 use super::connect::StoreOptions;
 use super::feed::{Reading, Source};
 use super::output::{Output, table};
+use crate::http::Request;
+use crate::snapshot::{Audit, AuditOptions};
+use crate::store::Split;
 
 #[derive(clap::Args)]
 pub struct AuditArgs {

@@ -4,9 +4,6 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use dedupd::backfill::{Conclusion, Order, Work};
-use dedupd::export::ExportOptions;
-use dedupd::{FreezeOptions, SnapshotState};
 use serde_json::json;
 
 use super::connect::{StoreOptions, temporary_folder};
@@ -14,6 +11,10 @@ use super::feed::{Reading, Summary};
 use super::output::{Output, warn};
 use super::snapshots::parse_figure;
 use super::{Exit, manifest, run};
+use crate::backfill::{Conclusion, Order, Work};
+use crate::export::ExportOptions;
+use crate::snapshot::FreezeOptions;
+use crate::store::SnapshotState;
 
 #[derive(clap::Subcommand)]
 pub enum Backfill {

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
-use dedupd::http::{Client, Endpoint, Request, SOCKET};
-use dedupd::{Access, Config, Engine, Pack, Policy};
 use tempfile::TempDir;
 
 use super::{interrupt, output};
+use crate::engine::{Config, Engine};
+use crate::evals::Pack;
+use crate::http::{Client, Endpoint, Request, SOCKET};
+use crate::policy::Policy;
+use crate::store::Access;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The store")]
@@ -95,9 +98,9 @@ impl StoreOptions {
     }
 
     /// Another user cannot open the store, and has to hear that its daemon is down.
-    fn explain(&self, error: dedupd::Error) -> anyhow::Error {
+    fn explain(&self, error: crate::Error) -> anyhow::Error {
         match (&self.shared_socket, &error) {
-            (Some(socket), dedupd::Error::Io { .. }) => {
+            (Some(socket), crate::Error::Io { .. }) => {
                 anyhow::Error::from(error).context(format!("no daemon answers on {}", socket.display()))
             }
             _ => error.into(),
@@ -136,7 +139,7 @@ impl StoreOptions {
     }
 
     /// Does what no daemon can do for it, once no other process holds the directory.
-    pub fn alone<T>(&self, attempt: impl Fn(&Path, &Config) -> dedupd::Result<Option<T>>) -> Result<T> {
+    pub fn alone<T>(&self, attempt: impl Fn(&Path, &Config) -> crate::Result<Option<T>>) -> Result<T> {
         ensure!(
             self.url.is_none() || self.data.is_some(),
             "this works on a data directory, not through a URL; give --data"

@@ -3,16 +3,18 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::report::words::{contamination, count, duplicate, word};
 use anyhow::Result;
-use dedupd::http::Request;
-use dedupd::report::tables;
-use dedupd::report::words::{contamination, count, duplicate, word};
-use dedupd::{Access, Chunk, Contamination, Duplicate, Explanation, Status, Verdict};
 
 use super::Exit;
 use super::connect::StoreOptions;
 use super::feed::{LineFile, Reading, Source, Verdicts};
 use super::output::{Output, facts, printable, render, table};
+use crate::engine::{Contamination, Duplicate, Explanation, Status, Verdict};
+use crate::http::Request;
+use crate::input::Chunk;
+use crate::report::tables;
+use crate::store::Access;
 
 #[derive(clap::Args)]
 pub struct Ingest {
@@ -48,7 +50,7 @@ impl Ingest {
     pub fn execute(self, store: &StoreOptions, output: Output) -> Result<Exit> {
         let inputs = self.reading.find(&self.paths)?;
         let mut rejects = self.reading.open_rejects(&[&inputs])?;
-        let file = self.verdicts.as_deref().map(|path| LineFile::create(path, &[&inputs])).transpose()?;
+        let file = self.verdicts.as_deref().map(|path| LineFile::create::<Verdict>(path, &[&inputs])).transpose()?;
         let mut write = file.map(|mut file| move |verdicts: Vec<Verdict>| file.write(verdicts));
         let (client, verdicts) = (store.connect(Access::Create)?, write.as_mut().map(|write| write as Verdicts));
         let summary =
@@ -72,7 +74,7 @@ impl Check {
                 (Source::Files(inputs), rejects)
             }
         };
-        let (mut lines, mut last_reason) = (LineFile::create(Path::new("-"), &[])?, None);
+        let (mut lines, mut last_reason) = (LineFile::create::<Verdict>(Path::new("-"), &[])?, None);
         let mut print = |mut verdicts: Vec<Verdict>| {
             if output.json {
                 return lines.write(verdicts);

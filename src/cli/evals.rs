@@ -2,18 +2,21 @@
 
 use std::path::PathBuf;
 
+use crate::report::words::{count, some_of, word};
 use anyhow::{Result, bail, ensure};
-use dedupd::http::{ApprovalRequest, Client, Names, Packing, Request, Wait};
-use dedupd::input::{InputOptions, Inputs};
-use dedupd::report::tables;
-use dedupd::report::words::{count, some_of, word};
-use dedupd::{Access, EvalSet, Impact, MemberFields, Pack, Progress, Registration, SetOptions};
 use serde_json::json;
 
 use super::connect::StoreOptions;
 use super::feed::send_whole;
 use super::output::{Output, facts, render};
 use super::{Exit, progress};
+use crate::engine::{Progress, Registration};
+use crate::evals::{MemberFields, Pack, SetOptions};
+use crate::gate::Impact;
+use crate::http::{ApprovalRequest, Client, Names, Packing, Request, Wait};
+use crate::input::{InputOptions, Inputs};
+use crate::report::tables;
+use crate::store::{Access, EvalSet};
 
 #[derive(clap::Subcommand)]
 pub enum Eval {
@@ -33,7 +36,7 @@ pub enum Eval {
         list: Option<Members>,
         /// The most leaks to list [default: 20, or 1000 with --json]
         #[arg(long, value_name = "N")]
-        limit: Option<u32>,
+        most_leaks: Option<u32>,
     },
     /// Let snapshots keep documents that overlap a set
     #[command(after_help = "Example: dedupd eval approve mmlu page-17 --reason \"quotes the constitution\"")]
@@ -108,9 +111,9 @@ impl Eval {
                 .show(&store.connect(Access::Read)?.call::<Vec<_>>(Request::get(&["evals"]))?, |sets| {
                     describe_sets(sets)
                 }),
-            Self::Impact { name, list, limit } => {
+            Self::Impact { name, list, most_leaks } => {
                 let request = Request::get(&["evals", &name, "impact"])
-                    .query(&[("limit", limit.unwrap_or(if output.json { 1000 } else { 20 }))]);
+                    .query(&[("limit", most_leaks.unwrap_or(if output.json { 1000 } else { 20 }))]);
                 let impact: Impact = store.connect(Access::Read)?.call(request)?;
                 match list {
                     Some(Members::Leaked) => output.show(&impact.leaked_members, |ids| ids.join("\n")),

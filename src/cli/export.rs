@@ -1,12 +1,13 @@
 //! `snapshot export`. The files are written here, so they belong to the caller wherever the daemon runs.
 
+use crate::report::words::count;
 use anyhow::Result;
-use dedupd::export::{Export, ExportOptions};
-use dedupd::http::{Client, ExportReceipt, Request};
-use dedupd::report::words::count;
-use dedupd::{Column, Manifest, Split};
 
 use super::{interrupt, progress};
+use crate::export::{Export, ExportOptions};
+use crate::http::{Client, ExportReceipt, Request};
+use crate::snapshot::{Column, Manifest};
+use crate::store::Split;
 
 /// Where `run` puts its report, inside the export.
 pub const REPORT: &str = "report.html";

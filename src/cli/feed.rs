@@ -5,17 +5,18 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
+use crate::report::words::count;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use dedupd::http::{Client, Delivery, Problem, Request, Upload};
-use dedupd::input::{InputOptions, Inputs, Sink};
-use dedupd::report::words::count;
-use dedupd::{Chunk, Outcome, RecordOptions, Reply, Tally, Verdict};
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::output::warn;
 use super::{Exit, progress};
+use crate::engine::{Outcome, Rejection, Reply, Tally, Verdict};
+use crate::http::{Client, Delivery, Problem, Request, Upload};
+use crate::input::{Chunk, InputOptions, Inputs, Sink};
+use crate::record::RecordOptions;
 
 /// Rejections beyond these are only counted, unless they go to a file.
 const REJECTIONS_SHOWN: u64 = 50;
@@ -83,16 +84,27 @@ impl Sink for Feeder {
 pub struct LineFile(BufWriter<Box<dyn Write>>, String);
 
 impl LineFile {
-    /// `-` is standard output. A file that is one of the inputs is refused, since creating it would empty it.
-    pub fn create(path: &Path, inputs: &[&Inputs]) -> Result<Self> {
+    /// `-` is standard output. Creating a file empties it, so one that holds anything but an earlier list of `T` is refused.
+    pub fn create<T: DeserializeOwned>(path: &Path, inputs: &[&Inputs]) -> Result<Self> {
         let label = path.display().to_string();
         ensure!(
             !inputs.iter().any(|inputs| inputs.include(path)),
             "{label} is one of the inputs; write to another file"
         );
+        if label != "-" && path.is_file() {
+            let earlier = io::BufReader::new(File::open(path).context(label.clone())?);
+            let first = serde_json::Deserializer::from_reader(earlier).into_iter::<T>().next();
+            ensure!(first.is_none_or(|first| first.is_ok()), "{label} holds other data; write to another file");
+        }
         let file: Box<dyn Write> =
             if label == "-" { Box::new(io::stdout()) } else { Box::new(File::create(path).context(label.clone())?) };
         Ok(Self(BufWriter::with_capacity(1 << 16, file), label))
+    }
+
+    /// Writes the lines of a listing.
+    pub fn relay(mut self, client: &Client, request: Request) -> Result<()> {
+        client.lines(request, |line| self.0.write_all(line).with_context(|| self.1.clone()))?;
+        self.0.flush().context(self.1)
     }
 
     pub fn write(&mut self, values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
@@ -115,7 +127,7 @@ impl Reading {
     }
 
     pub fn open_rejects(&self, inputs: &[&Inputs]) -> Result<Option<LineFile>> {
-        self.rejects.as_deref().map(|path| LineFile::create(path, inputs)).transpose()
+        self.rejects.as_deref().map(|path| LineFile::create::<Rejection>(path, inputs)).transpose()
     }
 
     /// Posts the records to `route`, which is `documents` or `check`.
@@ -164,7 +176,7 @@ impl Reading {
                 None => error,
             }
         })?;
-        let (sent, summary) = reader.join().map_err(|_| dedupd::Error::Crashed)?;
+        let (sent, summary) = reader.join().map_err(|_| crate::Error::Crashed)?;
         ensure!(answered == sent, "the daemon stopped before it had answered every record; sending all again is safe");
         if tally.rejected > shown && self.rejects.is_none() {
             warn(format_args!(
@@ -194,7 +206,7 @@ pub fn send_whole<T: DeserializeOwned>(
             Ok(())
         });
         let reply = client.call(request);
-        reader.join().map_err(|_| dedupd::Error::Crashed)??;
+        reader.join().map_err(|_| crate::Error::Crashed)??;
         Ok(reply?)
     })
 }

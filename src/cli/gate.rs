@@ -1,13 +1,14 @@
 //! `permit`, `model`, `token` and `log`.
 
+use crate::report::words::word;
 use anyhow::Result;
-use dedupd::http::Request;
-use dedupd::report::words::word;
-use dedupd::{Access, Decision, IssuedToken, Model, NewModel, NewToken, Permit, PermitRequest, Token};
 
 use super::Exit;
 use super::connect::StoreOptions;
 use super::output::{Output, facts, relay, table};
+use crate::gate::{IssuedToken, Model, NewModel, NewToken, PermitRequest};
+use crate::http::Request;
+use crate::store::{Access, Decision, Permit, Token};
 
 #[derive(clap::Subcommand)]
 pub enum Gate {

@@ -1,10 +1,11 @@
 //! A manifest, for people.
 
-use dedupd::report::tables;
-use dedupd::report::words::{count, percent, some_of, word};
-use dedupd::{EvalSet, Manifest, Split};
+use crate::report::words::{count, percent, some_of, word};
 
 use super::output::{facts, render, table};
+use crate::report::tables;
+use crate::snapshot::Manifest;
+use crate::store::{EvalSet, Split};
 
 pub fn describe(manifest: &Manifest) -> String {
     let Manifest { counts, metrics, .. } = manifest;

@@ -28,7 +28,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use dedupd::http::Problem;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -36,6 +35,7 @@ use tracing_subscriber::prelude::*;
 use self::connect::StoreOptions;
 use self::output::Output;
 use self::service::LogFormat;
+use crate::http::Problem;
 
 /// Deduplicates and decontaminates training data, durably and as it arrives.
 #[derive(Parser)]
@@ -61,8 +61,8 @@ struct Cli {
 enum Command {
     /// Do the whole job: register benchmarks, ingest, freeze and export
     #[command(after_help = "Example: dedupd run crawl/ --eval gsm8k.jsonl --split 98/1/1 --out clean\n\n\
-        Its store is temporary. With --data DIR it stays, so that `snapshot members` and `explain` can say what became \
-        of each record, and whatever DIR holds already is exported too.")]
+        --members FILE says which records were removed, and why. The store is temporary; with --data DIR it stays, \
+        and whatever DIR holds already is exported too.")]
     Run(Box<run::Run>),
     /// Own the store and answer HTTP on DIR/dedupd.sock
     #[command(after_help = "Example: dedupd --data store serve --listen 127.0.0.1:7420\n\n\
@@ -137,7 +137,10 @@ impl Exit {
     }
 }
 
+/// Runs the `dedupd` command with this process's arguments.
 pub fn main() -> ExitCode {
+    // Only test builds have fail points.
+    let _faults = fail::FailScenario::setup();
     process::raise_file_limit();
     process::limit_idle_heaps();
     let exit = settings::parse().inspect(start_log).and_then(execute).unwrap_or_else(|error| {

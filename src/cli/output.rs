@@ -4,12 +4,12 @@ use std::fmt::Display;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use crate::report::tables::Table;
 use anyhow::{Context, Result};
-use dedupd::http::{Client, Request};
-use dedupd::report::tables::Table;
 use serde::Serialize;
 
 use super::Exit;
+use crate::http::{Client, Request};
 
 #[derive(Clone, Copy)]
 pub struct Output {

@@ -4,15 +4,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::report::tables::{self, Table};
 use anyhow::{Context, Result, bail, ensure};
-use dedupd::http::{Client, Request};
-use dedupd::report::tables::{self, Table};
-use dedupd::report::words::{count, word};
-use dedupd::{Access, NewNote, Policy, ShadowOptions, Trial, TrialState};
 
 use super::connect::{StoreOptions, read_policy};
 use super::output::{Output, relay, render};
 use super::{Exit, progress};
+use crate::engine::{NewNote, ShadowOptions, Trial, TrialState};
+use crate::http::{Client, Request};
+use crate::policy::Policy;
+use crate::report::words::{count, word};
+use crate::store::Access;
 
 #[derive(clap::Subcommand)]
 pub enum PolicyCommand {
@@ -120,7 +122,7 @@ impl PolicyCommand {
 
 fn init(store: &StoreOptions, file: &Path) -> Result<Policy> {
     let stored = || match store.connect(Access::Read) {
-        Err(error) if matches!(error.downcast_ref(), Some(dedupd::Error::NoStore(_))) => Ok(Policy::default()),
+        Err(error) if matches!(error.downcast_ref(), Some(crate::Error::NoStore(_))) => Ok(Policy::default()),
         client => anyhow::Ok(client?.call(Request::get(&["policy"]))?),
     };
     ensure!(!file.exists(), "{} exists; name a new file", file.display());

@@ -4,19 +4,21 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use crate::report::spreadsheet::write_row;
+use crate::report::words::{count, word};
 use anyhow::{Context, Result, ensure};
-use dedupd::http::{Client, Request};
-use dedupd::input::{InputOptions, Inputs};
-use dedupd::report::spreadsheet::write_row;
-use dedupd::report::tables;
-use dedupd::report::words::{count, word};
-use dedupd::{Access, Imported, LabelOptions, Rates, Report, Sample, SampleOptions, ShownPair};
 use serde_json::json;
 
 use super::connect::StoreOptions;
 use super::feed::send_whole;
 use super::output::{Output, render};
 use super::{Exit, progress};
+use crate::engine::Report;
+use crate::http::{Client, Request};
+use crate::input::{InputOptions, Inputs};
+use crate::report::tables;
+use crate::review::{Imported, LabelOptions, Rates, Sample, SampleOptions, ShownPair};
+use crate::store::Access;
 
 #[derive(clap::Subcommand)]
 pub enum Review {
@@ -140,7 +142,7 @@ pub fn report(store: &StoreOptions, output: Output, snapshot: &str, out: Option<
     );
     let report = fetch_report(&store.connect(Access::Read)?, snapshot)?;
     if let Some(path) = &out {
-        std::fs::write(path, dedupd::report::render(&report)).context(path.display().to_string())?;
+        std::fs::write(path, crate::report::render(&report)).context(path.display().to_string())?;
     }
     output.show(&report, |_| format!("Wrote the report of {snapshot} to {}", out.unwrap_or_default().display()))
 }

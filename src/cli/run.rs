@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use dedupd::SnapshotState;
-use dedupd::export::ExportOptions;
-use dedupd::input::{InputOptions, Inputs};
 use serde_json::json;
 
 use super::connect::StoreOptions;
-use super::feed::{Reading, Source};
+use super::feed::{LineFile, Reading, Source};
 use super::output::Output;
 use super::snapshots::{Freezing, freeze};
 use super::{Exit, evals, export, manifest, review};
+use crate::export::ExportOptions;
+use crate::http::Request;
+use crate::input::{InputOptions, Inputs};
+use crate::snapshot::Member;
+use crate::store::SnapshotState;
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -28,6 +30,9 @@ pub struct Run {
     /// The snapshot's name [default: run- and the time]
     #[arg(long)]
     name: Option<String>,
+    /// Write what became of each record to this file, as `snapshot members` prints it
+    #[arg(long, value_name = "FILE")]
+    members: Option<PathBuf>,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -48,7 +53,9 @@ impl Run {
             .map(|path| Inputs::find(std::slice::from_ref(path), &plain))
             .collect::<Result<Vec<_>, _>>()?;
         inputs.files.retain(|input| sets.iter().all(|set| !set.include(Path::new(&input.label))));
-        let mut rejects = self.reading.open_rejects(&sets.iter().chain([&inputs]).collect::<Vec<_>>())?;
+        let all = Vec::from_iter(sets.iter().chain([&inputs]));
+        let mut rejects = self.reading.open_rejects(&all)?;
+        let members = self.members.as_deref().map(|path| LineFile::create::<Member>(path, &all)).transpose()?;
         let scratch = self.pack.as_deref().map_or_else(|| store.named_or_temporary(), |pack| store.of_pack(pack))?;
         let client = &scratch.client;
 
@@ -65,7 +72,8 @@ impl Run {
         let mut manifest = freeze(client, &name, &freezing)?;
         let is_ready = manifest.state == SnapshotState::Ready;
         if is_ready {
-            let report = dedupd::report::render(&review::fetch_report(client, &name)?);
+            members.map(|file| file.relay(client, Request::get(&["snapshots", &name, "members"]))).transpose()?;
+            let report = crate::report::render(&review::fetch_report(client, &name)?);
             manifest = export::export(client, &name, &self.export, Some(&report))?;
         }
         output.show(&json!({"evals": registrations, "ingest": summary, "manifest": manifest}), |_| {

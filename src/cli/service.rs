@@ -5,14 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
-use dedupd::http::{Listeners, Names, Prune, Request};
-use dedupd::{Access, Engine, FreezeOptions, Role, SnapshotState, Summary};
 use serde_json::json;
 
 use super::connect::StoreOptions;
 use super::output::Output;
 use super::snapshots::{Freezing, describe_pruned, freeze};
 use super::{Exit, manifest};
+use crate::engine::Engine;
+use crate::http::{Listeners, Names, Prune, Request};
+use crate::snapshot::{FreezeOptions, Summary};
+use crate::store::{Access, Role, SnapshotState};
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -37,6 +39,7 @@ pub enum LogFormat {
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("activate", |always| always.hide(true)))]
 pub struct Nightly {
     /// How many READY snapshots of each series to keep
     #[arg(long, value_name = "N", default_value_t = 14)]
@@ -51,7 +54,7 @@ impl Serve {
             self.allow_user.iter().map(|grant| parse_grant(grant).with_context(|| format!("--allow-user {grant}")));
         let listeners = Listeners { tcp: self.listen, socket: self.socket, users: users.collect::<Result<_>>()? };
         let engine = store.alone(|directory, config| Engine::try_open(directory, Access::Create, config))?;
-        Ok(dedupd::http::serve(engine, &store.directory(), &listeners).map(|()| Exit::Yes)?)
+        Ok(crate::http::serve(engine, &store.directory(), &listeners).map(|()| Exit::Yes)?)
     }
 }
 

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::report::words::count;
 use anyhow::{Context, Result};
-use dedupd::export::ExportOptions;
-use dedupd::http::{Active, Client, ExportReceipt, Names, Prune, Request, VerifyRequest};
-use dedupd::report::tables;
-use dedupd::report::words::count;
-use dedupd::{Access, Diff, FreezeOptions, Manifest, SnapshotState, Summary, Verification};
 
 use super::connect::StoreOptions;
 use super::output::{Output, read_text, relay, render};
 use super::{Exit, export, manifest, progress};
+use crate::export::ExportOptions;
+use crate::http::{Active, Client, ExportReceipt, Names, Prune, Request, VerifyRequest};
+use crate::report::tables;
+use crate::snapshot::{Diff, FreezeOptions, Manifest, Summary, Verification};
+use crate::store::{Access, SnapshotState};
 
 #[derive(clap::Subcommand)]
 pub enum Snapshot {
@@ -172,7 +173,7 @@ impl Snapshot {
 }
 
 fn verify(store: &StoreOptions, output: Output, name: Option<String>, folder: Option<PathBuf>) -> Result<Exit> {
-    let checked = progress::spin("Verifying", || folder.as_deref().map(dedupd::export::check).transpose())?;
+    let checked = progress::spin("Verifying", || folder.as_deref().map(crate::export::check).transpose())?;
     let export =
         checked.as_ref().map(|checked| ExportReceipt { manifest_sha256: checked.manifest_sha256.clone(), deleted: 0 });
     let mut verification = Verification::default();

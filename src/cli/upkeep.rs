@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::report::words::{all_or_none, bytes, count};
 use anyhow::Result;
-use dedupd::backup::{Backup, try_restore};
-use dedupd::http::Request;
-use dedupd::report::words::{all_or_none, bytes, count};
-use dedupd::{Access, Deletion, DeletionRequest, Diagnosis, Engine, Holdings};
 
 use super::connect::StoreOptions;
 use super::output::{Output, facts};
 use super::{Exit, progress};
+use crate::backup::{Backup, try_restore};
+use crate::doctor::Diagnosis;
+use crate::engine::{Deletion, DeletionRequest, Engine, Holdings};
+use crate::http::Request;
+use crate::store::Access;
 
 #[derive(clap::Subcommand)]
 pub enum Upkeep {
@@ -75,7 +77,7 @@ impl Upkeep {
 fn examine(store: &StoreOptions) -> Result<Diagnosis> {
     match store.connect(Access::Read).map_err(anyhow::Error::downcast) {
         Ok(client) => Ok(client.call(Request::post(&["doctor"]))?),
-        Err(Ok(dedupd::Error::Corrupt(cause))) => Ok(Diagnosis::of_unopened(cause)),
+        Err(Ok(crate::Error::Corrupt(cause))) => Ok(Diagnosis::of_unopened(cause)),
         Err(Ok(error)) => Err(error.into()),
         Err(Err(error)) => Err(error),
     }

@@ -40,7 +40,7 @@ pub struct Deletion {
 
 impl Engine {
     /// Returns once the records have left the disk. Doing it again finishes a delete that was interrupted.
-    pub fn delete(&self, caller: &Caller, request: &DeletionRequest) -> Result<Deletion> {
+    pub(crate) fn delete(&self, caller: &Caller, request: &DeletionRequest) -> Result<Deletion> {
         let (crew, _turn) = (&self.crew, self.crew.core.turn.lock());
         let (chosen, head) = self.view().and_then(|view| Ok((choose(&view, request)?, view.head)))?;
         let left = &chosen - &*self.view()?.deleted;

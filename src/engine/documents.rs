@@ -15,6 +15,7 @@ use crate::input::Chunk;
 use crate::record::{Received, RecordOptions};
 use crate::store::Role;
 
+/// Whether records are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     /// Store the records. Their outcome comes once they are on disk.
@@ -26,7 +27,9 @@ pub enum Mode {
 /// What to do with a stream of records.
 #[derive(Clone, Debug)]
 pub struct Job {
+    /// Whether they are stored.
     pub mode: Mode,
+    /// How they are read.
     pub options: RecordOptions,
     /// Decides how much verdicts say about hidden sets.
     pub role: Role,

@@ -58,7 +58,7 @@ pub enum Closeness {
 
 impl Engine {
     /// Explains the document with this key, or each that has this id.
-    pub fn explain(&self, role: Role, name: &str) -> Result<Vec<Explanation>> {
+    pub(crate) fn explain(&self, role: Role, name: &str) -> Result<Vec<Explanation>> {
         let view = self.view()?;
         let sketcher = &self.crew.core.sketcher(&view)?;
         let (matcher, mut clusters, mut explanations) =

@@ -64,6 +64,7 @@ pub struct Config {
     pub policy: Option<Policy>,
     /// The memory budget in bytes.
     pub memory: usize,
+    /// How many workers prepare records.
     pub threads: usize,
     /// The bytes to leave free on the disk. By default a tenth of it, up to 1 GiB.
     pub min_free_disk: Option<u64>,
@@ -132,7 +133,7 @@ impl Engine {
     }
 
     /// The live policy.
-    pub fn policy(&self) -> Result<Policy> {
+    pub(crate) fn policy(&self) -> Result<Policy> {
         Ok(self.crew.core.sketcher_as_is(&self.view()?)?.policy.clone())
     }
 
@@ -158,7 +159,7 @@ impl Engine {
     }
 
     /// Makes long jobs give up at their next step. Ingest and checks go on.
-    pub fn stop_long_jobs(&self) {
+    pub(crate) fn stop_long_jobs(&self) {
         self.crew.core.stopping.store(true, Ordering::Relaxed);
     }
 

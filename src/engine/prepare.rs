@@ -47,6 +47,22 @@ pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<Vec<Prepar
     Ok(prepared)
 }
 
+const READ_OTHERWISE: &str = "it is stored already, but was read with another --text-field or --profile; \
+    to read it anew, delete it first, or use a new store";
+
+/// Documents never change, so `unchanged` would pass a corrected option over in silence.
+fn is_read_otherwise(view: &View, stored: DocId, received: &Received, options: &RecordOptions) -> Result<bool> {
+    if options.text_field.is_empty() && options.profile.is_none() {
+        return Ok(false);
+    }
+    let row = view.document(stored)?;
+    if options.profile.is_some_and(|profile| profile != row.document.treatment.profile) {
+        return Ok(true);
+    }
+    let text = (!options.text_field.is_empty()).then(|| view.text(&row)).transpose()?;
+    Ok(text.is_some_and(|text| !read_guarded(received, options).is_ok_and(|now| now.text == text)))
+}
+
 /// The HTML extractor meets every page on the web, and one that trips it must not end a crawl.
 pub fn read_guarded(received: &Received, options: &RecordOptions) -> Result<Record, Refusal> {
     let read = catch_unwind(AssertUnwindSafe(|| received.read(options)));
@@ -71,7 +87,10 @@ pub fn prepare(
         Err(reason) => return rejected(reason),
     };
     if let Some(doc) = view.stored(&received.key)? {
-        return Ok(Prepared::Stored(doc));
+        return match is_read_otherwise(view, doc, &received, &job.options)? {
+            true => rejected(READ_OTHERWISE.into()),
+            false => Ok(Prepared::Stored(doc)),
+        };
     }
     let Record { document, text, envelope, other_strings } = match read_guarded(&received, &job.options) {
         Ok(record) => record,
@@ -85,7 +104,7 @@ pub fn prepare(
     Ok(Prepared::New(NewDocument {
         scanned: matcher.scan(&text, &analysed),
         fence: matcher.fence,
-        text: needs_storing.then(|| Packed::text(&text)),
+        text: needs_storing.then(|| Packed::text(&text, view.should_compress())),
         text_bytes: text.len() as u32,
         envelope: if is_kept { Packed::envelope(&envelope) } else { Packed::default() },
         fingerprint,

@@ -13,11 +13,12 @@ use crate::ids::Fence;
 use crate::input::Chunk;
 use crate::store::{EvalSet, tables};
 
+/// What came of adding an evaluation set.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Registration {
     #[serde(flatten)]
-    pub eval: EvalSet,
+    pub(crate) eval: EvalSet,
     /// False if the set was registered with these members already.
     pub added: bool,
     /// The fence after this call.
@@ -68,27 +69,33 @@ impl Engine {
     }
 
     /// Every version of every set, retired ones included, oldest first.
-    pub fn evals(&self) -> Result<Vec<EvalSet>> {
+    pub(crate) fn evals(&self) -> Result<Vec<EvalSet>> {
         Ok(self.view()?.all::<tables::Sets>()?.into_iter().map(|(_, set)| set).collect())
     }
 
     /// The fingerprints of the sets with these names, or of all public ones if none is named.
-    pub fn pack(&self, names: &[String]) -> Result<Pack> {
+    pub(crate) fn pack(&self, names: &[String]) -> Result<Pack> {
         Pack::of(&self.view()?, names)
     }
 
     /// Gives a new store a pack's sets and fence.
-    pub fn install_pack(&self, pack: Pack) -> Result<()> {
+    pub(crate) fn install_pack(&self, pack: Pack) -> Result<()> {
         self.crew.writer.change(move |view| pack.install(view))
     }
 
     /// Stops protecting every version of a set, or one `NAME@VERSION`, and advances the fence.
-    pub fn retire_eval(&self, caller: &Caller, name: &str) -> Result<Vec<EvalSet>> {
+    pub(crate) fn retire_eval(&self, caller: &Caller, name: &str) -> Result<Vec<EvalSet>> {
         self.decide(caller, "eval retire", name, evals::retire)
     }
 
     /// Lets snapshots keep these documents, named by id or key, despite this set. Returns their keys.
-    pub fn approve(&self, caller: &Caller, name: &str, documents: Vec<String>, reason: String) -> Result<Vec<String>> {
+    pub(crate) fn approve(
+        &self,
+        caller: &Caller,
+        name: &str,
+        documents: Vec<String>,
+        reason: String,
+    ) -> Result<Vec<String>> {
         let (subject, name, by) = (format!("{name}: {}", documents.join(", ")), name.to_owned(), caller.name.clone());
         self.decide(caller, "eval approve", &subject, move |view, _| {
             evals::approve(view, &name, &documents, &reason, &by)
@@ -96,12 +103,12 @@ impl Engine {
     }
 
     /// What a set's leaks reach. It lists up to `most_leaks` of them.
-    pub fn impact(&self, name: &str, most_leaks: usize) -> Result<Impact> {
+    pub(crate) fn impact(&self, name: &str, most_leaks: usize) -> Result<Impact> {
         gate::impact(&self.view()?, name, most_leaks)
     }
 
     /// Waits until the scan ends, fails or has taken `timeout`. Returns its progress if it has not ended.
-    pub fn wait_for_scan(&self, timeout: Duration) -> Result<Option<Progress>> {
+    pub(crate) fn wait_for_scan(&self, timeout: Duration) -> Result<Option<Progress>> {
         let start = Instant::now();
         self.scanner.wake();
         loop {

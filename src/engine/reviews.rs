@@ -25,7 +25,7 @@ pub struct Report {
 
 impl Engine {
     /// The figures of a snapshot's report.
-    pub fn report(&self, name: &str) -> Result<Report> {
+    pub(crate) fn report(&self, name: &str) -> Result<Report> {
         let manifest = self.manifest(name)?;
         let view = self.view_for(&manifest)?;
         let statistics = manifest.members_digest.is_some().then(|| {
@@ -44,7 +44,7 @@ impl Engine {
     }
 
     /// Draws pairs from a snapshot, and adds them to the review queue.
-    pub fn sample(&self, options: &SampleOptions) -> Result<Sample> {
+    pub(crate) fn sample(&self, options: &SampleOptions) -> Result<Sample> {
         let usable =
             self.snapshots()?.into_iter().filter(|snapshot| snapshot.state == SnapshotState::Ready && !snapshot.shadow);
         let name = options.snapshot.clone().or_else(|| Some(usable.max_by_key(|snapshot| snapshot.active)?.name));
@@ -68,7 +68,7 @@ impl Engine {
     }
 
     /// A sampled pair with its texts. Denied if either is contaminated.
-    pub fn pair(&self, name: &str) -> Result<ShownPair> {
+    pub(crate) fn pair(&self, name: &str) -> Result<ShownPair> {
         review::show(&self.view()?, name)
     }
 
@@ -83,7 +83,7 @@ impl Engine {
     }
 
     /// What the labels say about each policy that has been sampled.
-    pub fn review_rates(&self) -> Result<Vec<Rates>> {
+    pub(crate) fn review_rates(&self) -> Result<Vec<Rates>> {
         review::rates(&self.view()?)
     }
 

@@ -24,12 +24,12 @@ pub struct MemberAnswer {
 
 impl Engine {
     /// Every snapshot, oldest first.
-    pub fn snapshots(&self) -> Result<Vec<Summary>> {
+    pub(crate) fn snapshots(&self) -> Result<Vec<Summary>> {
         snapshot::list(&self.view()?)
     }
 
     /// The manifest, with what has been reviewed and deleted since the freeze.
-    pub fn manifest(&self, name: &str) -> Result<Manifest> {
+    pub(crate) fn manifest(&self, name: &str) -> Result<Manifest> {
         let view = self.view()?;
         let mut manifest = snapshot::manifest(&view, &snapshot::find(&view, name)?)?;
         manifest.metrics.review_agreement_rate =
@@ -51,7 +51,7 @@ impl Engine {
     }
 
     /// What a snapshot did with the document that has this id or key.
-    pub fn member(&self, name: &str, id: &str) -> Result<MemberAnswer> {
+    pub(crate) fn member(&self, name: &str, id: &str) -> Result<MemberAnswer> {
         let view = self.view()?;
         let (row, membership) = self.membership(&view, name)?;
         let members = view.named(id)?.into_iter().filter_map(|(doc, named)| {
@@ -64,13 +64,13 @@ impl Engine {
     }
 
     /// How documents' fates differ between two snapshots.
-    pub fn diff(&self, before: &str, after: &str) -> Result<Diff> {
+    pub(crate) fn diff(&self, before: &str, after: &str) -> Result<Diff> {
         let view = self.view()?;
         snapshot::diff(&view, &self.membership(&view, before)?.1, &self.membership(&view, after)?.1)
     }
 
     /// `export` is the SHA-256 of an export's manifest, to be checked as well.
-    pub fn verify(&self, name: &str, export: Option<[u8; 32]>) -> Result<Verification> {
+    pub(crate) fn verify(&self, name: &str, export: Option<[u8; 32]>) -> Result<Verification> {
         let (_verifying, view) = (self.verifying.lock(), self.view()?);
         self.membership(&view, name)?;
         let core = &self.crew.core;
@@ -78,7 +78,7 @@ impl Engine {
     }
 
     /// The columns of an export. Denied unless the snapshot may be exported.
-    pub fn columns(&self, name: &str, with_cluster: bool) -> Result<Vec<(String, Column)>> {
+    pub(crate) fn columns(&self, name: &str, with_cluster: bool) -> Result<Vec<(String, Column)>> {
         let view = self.view()?;
         snapshot::require_usable(&view, name)?;
         snapshot::columns(&view, &self.membership(&view, name)?.1, with_cluster)
@@ -117,7 +117,7 @@ impl Engine {
 
     /// The gate's last word on an export, given the SHA-256 of its manifest, which `verify` can later ask about.
     /// `deleted` is how many deleted documents that manifest counts.
-    pub fn finish_export(&self, caller: &Caller, name: &str, manifest: [u8; 32], deleted: u64) -> Result<()> {
+    pub(crate) fn finish_export(&self, caller: &Caller, name: &str, manifest: [u8; 32], deleted: u64) -> Result<()> {
         self.decide(caller, "snapshot export", name, move |view, name| {
             let row = snapshot::require_usable(view, name)?;
             if view.head.deleted > 0
@@ -133,28 +133,28 @@ impl Engine {
     }
 
     /// Makes a snapshot the one that new permits are for. Denied if it is stale, blocked or a shadow's.
-    pub fn activate(&self, caller: &Caller, name: &str) -> Result<()> {
+    pub(crate) fn activate(&self, caller: &Caller, name: &str) -> Result<()> {
         self.decide(caller, "snapshot activate", name, gate::activate)
     }
 
     /// Brings a snapshot up to the fence. Denied unless the finished scan found nothing in what it keeps.
-    pub fn recertify(&self, caller: &Caller, name: &str) -> Result<Manifest> {
+    pub(crate) fn recertify(&self, caller: &Caller, name: &str) -> Result<Manifest> {
         self.decide(caller, "snapshot recertify", name, snapshot::recertify)
     }
 
     /// Returns the snapshot that is active now.
-    pub fn rollback(&self, caller: &Caller) -> Result<String> {
+    pub(crate) fn rollback(&self, caller: &Caller) -> Result<String> {
         let active = self.view()?.head.activations.last().cloned().unwrap_or_default();
         self.decide(caller, "snapshot rollback", &format!("from {active}"), |view, _| gate::rollback(view))
     }
 
     /// Returns the names removed.
-    pub fn prune(&self, caller: &Caller, keep: u32) -> Result<Vec<String>> {
+    pub(crate) fn prune(&self, caller: &Caller, keep: u32) -> Result<Vec<String>> {
         self.decide(caller, "snapshot prune", &format!("keep {keep}"), move |view, _| snapshot::prune(view, keep))
     }
 
     /// Finds the leaks between sources that stand for splits.
-    pub fn audit(&self, options: &AuditOptions) -> Result<Audit> {
+    pub(crate) fn audit(&self, options: &AuditOptions) -> Result<Audit> {
         let (view, core) = (self.view()?, &self.crew.core);
         snapshot::audit(core.context(&view, &*core.sketcher(&view)?), options)
     }

@@ -99,7 +99,7 @@ impl Meter {
 
 impl Engine {
     /// Counts, the fence, the active snapshot and the scan's progress.
-    pub fn status(&self) -> Result<Status> {
+    pub(crate) fn status(&self) -> Result<Status> {
         let (view, core) = (self.view()?, &self.crew.core);
         let (head, active) = (&view.head, view.head.activations.last());
         let stale = active.map(|name| snapshot::objection(&view, name, &snapshot::find(&view, name)?));

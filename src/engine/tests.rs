@@ -48,7 +48,7 @@ fn point(view: &mut View, doc: u32, keeper: Option<u32>) {
 }
 
 fn replace_text(view: &mut View, doc: DocId) {
-    let row = DocumentRow { text: Some(view.append(Packed::text("other"))), ..view.document(doc).unwrap() };
+    let row = DocumentRow { text: Some(view.append(Packed::text("other", true))), ..view.document(doc).unwrap() };
     view.put::<tables::Documents>(&doc, &row);
 }
 
@@ -151,7 +151,10 @@ fn the_doctor_finds_each_broken_invariant_and_a_repair_mends_it() {
         (|view| view.clear::<tables::BucketLog>(&()), "not found by its key"),
         (|view| view.delete::<tables::Placements>(&(INDEX, DocId(2))), "lacks a row"),
         (|view| view.clear::<tables::BucketLog>(&()), "not found by its hash"),
-        (|view| view.delete::<tables::Outlines>(&(INDEX, DocId(2), 0)), "missing from its buckets"),
+        (
+            |view| view.put::<tables::Outlines>(&(INDEX, DocId(2), 0), &crate::sketch::Outline::of(&[1])),
+            "an outline is not",
+        ),
         (forget_bands, "missing from its buckets"),
         (|view| view.delete::<tables::Parents>(&(INDEX, DocId(1))), "in different clusters"),
         (|view| view.delete::<tables::Parents>(&(INDEX, DocId(3))), "not tainted"),

@@ -99,7 +99,7 @@ impl ShadowOptions {
 
 impl Engine {
     /// Starts to build a shadow, or resumes it. One that is compared already is compared again on what is stored now.
-    pub fn shadow(&self, caller: &Caller, policy: &Policy, options: ShadowOptions) -> Result<Trial> {
+    pub(crate) fn shadow(&self, caller: &Caller, policy: &Policy, options: ShadowOptions) -> Result<Trial> {
         let (identity, view, mut absent) =
             (Identity::of(&Sketcher::new(policy)?), self.view()?, options.sources.clone());
         let mut rows = view.living();
@@ -113,7 +113,7 @@ impl Engine {
     }
 
     /// A policy that is or was on trial, with its progress or its comparison.
-    pub fn trial(&self, name: &str) -> Result<Trial> {
+    pub(crate) fn trial(&self, name: &str) -> Result<Trial> {
         let view = self.view()?;
         let mut trial = find(&view, name)?;
         trial.progress = view.head.shadows.get(name).filter(|_| trial.state == TrialState::Building).map(|index| {
@@ -123,7 +123,7 @@ impl Engine {
     }
 
     /// Every policy that has been on trial, oldest first.
-    pub fn trials(&self) -> Result<Vec<Trial>> {
+    pub(crate) fn trials(&self) -> Result<Vec<Trial>> {
         let trials = self.view()?.all::<tables::Trials>()?.into_iter().map(|(name, _)| self.trial(&name));
         let mut trials = trials.collect::<Result<Vec<_>>>()?;
         trials.sort_by_key(|trial| trial.created_at);
@@ -131,7 +131,7 @@ impl Engine {
     }
 
     /// Hands over the documents that the shadow newly keeps or drops, each with its fate under the shadow.
-    pub fn trial_changes(&self, name: &str, mut each: impl FnMut(Member) -> Result<()>) -> Result<()> {
+    pub(crate) fn trial_changes(&self, name: &str, mut each: impl FnMut(Member) -> Result<()>) -> Result<()> {
         let view = self.view()?;
         let comparison = find(&view, name)?.comparison.ok_or_else(|| unfinished(name))?;
         let (row, membership) = self.membership(&view, &comparison.snapshot)?;
@@ -143,7 +143,7 @@ impl Engine {
     }
 
     /// Attaches a note or a training run's figures to a trial.
-    pub fn add_note(&self, caller: &Caller, name: &str, NewNote { text, results }: NewNote) -> Result<Trial> {
+    pub(crate) fn add_note(&self, caller: &Caller, name: &str, NewNote { text, results }: NewNote) -> Result<Trial> {
         if text.trim().is_empty() && results.is_empty() {
             return Err(Error::Invalid("a note needs a text or a result".into()));
         }
@@ -158,7 +158,7 @@ impl Engine {
     }
 
     /// Makes a compared shadow the live index in one commit, and frees the old one.
-    pub fn promote(&self, caller: &Caller, name: &str) -> Result<Trial> {
+    pub(crate) fn promote(&self, caller: &Caller, name: &str) -> Result<Trial> {
         let (crew, _turn) = (&self.crew, self.crew.core.turn.lock());
         // A refusal is logged like any other, but is not worth catching up for.
         let level = require_compared(&self.view()?, name).is_ok().then(|| crew.draw_level(name)).transpose()?;
@@ -179,7 +179,7 @@ impl Engine {
     }
 
     /// Frees a shadow's index. Its comparison, notes and snapshot stay.
-    pub fn discard(&self, caller: &Caller, name: &str) -> Result<Trial> {
+    pub(crate) fn discard(&self, caller: &Caller, name: &str) -> Result<Trial> {
         let core = &self.crew.core;
         let (_turn, reindexing) = (core.turn.lock(), core.reindexing.lock());
         self.decide(caller, "policy discard", name, |view, name| {

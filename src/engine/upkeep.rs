@@ -69,7 +69,7 @@ impl Engine {
     }
 
     /// Checks every checksum, and that the tables agree with the records and with each other.
-    pub fn doctor(&self) -> Result<Diagnosis> {
+    pub(crate) fn doctor(&self) -> Result<Diagnosis> {
         let core = &self.crew.core;
         let (_turn, mut view) = (core.turn.lock(), self.view()?);
         doctor::examine(&core.store, &mut view, &|view| core.require_running().and_then(|()| core.sketcher(view)))
@@ -77,7 +77,7 @@ impl Engine {
 
     /// Builds the derived tables again from the records, and then examines the store. Returns nothing while
     /// another process holds it.
-    pub fn try_repair(directory: &Path, config: &Config) -> Result<Option<Diagnosis>> {
+    pub(crate) fn try_repair(directory: &Path, config: &Config) -> Result<Option<Diagnosis>> {
         let Some(lock) = DirectoryLock::try_acquire(directory, Access::Write)? else { return Ok(None) };
         // A commit that is lost may have revoked a token or added a set.
         let store = Store::open_for_repair(lock, config.memory, gate::void_grants)?;

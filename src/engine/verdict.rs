@@ -10,50 +10,72 @@ use crate::evals::{self, Matcher};
 use crate::ids::{DocId, Fence};
 use crate::store::{MatchKind, SetAccess, View};
 
+/// The answer about one record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verdict {
+    /// Its own, or else its input's name and its row.
     pub id: String,
+    /// A digest of its source, id and bytes, which names it where ids repeat.
     pub key: String,
     /// Null only when a check failed or timed out.
     pub duplicate: Option<Duplicate>,
+    /// The id of the document that it is an exact or near duplicate of.
     pub duplicate_of: Option<String>,
+    /// That document's key.
     pub duplicate_of_key: Option<String>,
     /// Exact, not estimated.
     pub jaccard: Option<f64>,
+    /// Whether it holds any of an evaluation set.
     pub contamination: Contamination,
     /// Why contamination is `unknown`.
     pub reason: Option<String>,
+    /// What makes it contaminated.
     pub matches: Vec<Match>,
+    /// The state of the registry that it was checked against.
     pub fence: Fence,
+    /// The name of the policy that it was judged by.
     pub policy: String,
 }
 
+/// How a record relates to the documents stored before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Duplicate {
+    /// It has no duplicate.
     None,
+    /// Another has the same normalised text.
     Exact,
+    /// Another is at least as similar as the policy's threshold.
     Near,
     /// This very record is stored already.
     Unchanged,
+    /// Its normalised text is empty.
     Empty,
 }
 
+/// Whether a record holds any of an evaluation set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Contamination {
+    /// It was checked against every active set, and holds none.
     Clean,
+    /// It has a match.
     Contaminated,
+    /// It could not be fully checked, and must not be taken for clean.
     Unknown,
 }
 
 /// For a hidden set, only an admin gets more than `eval` and `kind`, and more than one match.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Match {
+    /// The set's name.
     pub eval: String,
+    /// The set's version.
     pub version: u32,
+    /// The member's id.
     pub member: Option<String>,
+    /// How it was found.
     pub kind: MatchKind,
     /// The share of the member's question, choices or answer that was found.
     pub score: Option<f64>,
@@ -66,39 +88,56 @@ pub struct Match {
 /// A record that was refused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Rejection {
+    /// The file or stream that it came from.
     pub input: String,
     /// The line of JSON Lines, or the record's number in any other format.
     pub row: u64,
+    /// What is wrong with it. It never quotes the text.
     pub reason: String,
+    /// The record itself, if that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<String>,
 }
 
+/// What became of one record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Reply {
+    /// It was read and judged.
     Verdict(Verdict),
+    /// It could not be read, and is not stored.
     Rejected(Rejection),
 }
 
 /// What became of the records of one chunk.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Outcome {
+    /// The counts of them all.
     pub tally: Tally,
     /// In order: every rejection, and the verdicts if they were asked for.
     pub replies: Vec<Reply>,
 }
 
+/// Counts of records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Tally {
+    /// All of them. The next six counts add up to this, but for checks that failed.
     pub read: u64,
+    /// Those without a duplicate.
     pub new: u64,
+    /// Exact duplicates.
     pub exact: u64,
+    /// Near duplicates.
     pub near: u64,
+    /// Those that were stored already.
     pub unchanged: u64,
+    /// Those without any text.
     pub empty: u64,
+    /// Those that could not be read.
     pub rejected: u64,
+    /// Those that hold some of an evaluation set.
     pub contaminated: u64,
+    /// Those that could not be fully checked.
     pub unknown: u64,
 }
 

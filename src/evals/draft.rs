@@ -116,7 +116,7 @@ impl Draft {
                 Protection::VerbatimOnly => verbatim_only.push(print.id.clone()),
                 Protection::Unfindable => unfindable.push(print.id.clone()),
             }
-            digests.push(Sha256::digest(Fingerprints::encode(&print)));
+            digests.push(Sha256::digest(Fingerprints::encoded(&print)));
             members.push(print);
         }
         digests.sort_unstable();

@@ -2,8 +2,11 @@
 
 use fearless_simd::{dispatch, prelude::*, u64x8};
 
-/// Grams that go through each stage of a lookup together.
+use crate::buffer::Buffer;
+
+/// Grams that go through the filter together, and those of them that are then looked up together.
 const BLOCK: usize = 256;
+const LOOKUPS: usize = 64;
 
 /// A bit filter in front of entries that are grouped by the top bits of their gram.
 pub struct GramTable {
@@ -59,46 +62,46 @@ impl GramTable {
     ///
     /// Each stage reads memory without branching on it, so the cache misses of a large table overlap.
     pub fn find(&self, grams: &[u64], once: bool, mut found: impl FnMut(usize, u32)) {
-        let (level, mut seen) = (crate::text::simd_level(), hashbrown::HashSet::<u64>::new());
-        let (mut passed, mut groups) = ([0u8; BLOCK], [(0u8, 0, 0, 0); BLOCK]);
-        for (block, grams) in grams.chunks(BLOCK).enumerate() {
-            let count = dispatch!(level, simd => self.filter_block(simd, grams, &mut passed));
-            for (group, at) in groups.iter_mut().zip(passed[..count].iter().map(|&at| usize::from(at))) {
-                let slot = slot(grams[at], self.groups.len() - 1);
+        let (mut passed, mut seen) = (Buffer::<u32>::with_capacity(grams.len()), hashbrown::HashSet::<u64>::new());
+        dispatch!(crate::text::simd_level(), simd => self.sift(simd, grams, &mut passed));
+        for passed in passed.chunks(LOOKUPS) {
+            let mut groups = [[0; 3]; LOOKUPS];
+            for (group, gram) in groups.iter_mut().zip(passed.iter().map(|&at| grams[at as usize])) {
+                let slot = slot(gram, self.groups.len() - 1);
                 let ((start, filter), (end, _)) = (self.groups[slot], self.groups[slot + 1]);
-                *group = (at as u8, start, end, group_bits(grams[at]) & !filter);
+                *group = [start, end, group_bits(gram) & !filter];
             }
-            let likely = groups[..count]
-                .iter()
-                .filter(|&&(at, _, _, missing)| missing == 0 && (!once || seen.insert(grams[usize::from(at)])));
-            for (at, start, end) in likely.map(|&(at, start, end, _)| (usize::from(at), start as usize, end as usize)) {
-                let matching = self.entries[start..end].iter().filter(|entry| entry.0 == grams[at] as u32);
-                matching.for_each(|entry| found(block * BLOCK + at, entry.1));
+            for (at, &[start, end, missing]) in passed.iter().map(|&at| at as usize).zip(&groups) {
+                if missing == 0 && (!once || seen.insert(grams[at])) {
+                    let entries = self.entries[start as usize..end as usize].iter();
+                    entries.filter(|entry| entry.0 == grams[at] as u32).for_each(|entry| found(at, entry.1));
+                }
             }
         }
     }
 
-    /// Lists the positions of the grams that may be in the table, and returns how many there are.
+    /// Lists the positions of the grams that may be in the table.
     #[inline(always)]
-    fn filter_block<S: Simd>(&self, simd: S, grams: &[u64], passed: &mut [u8; BLOCK]) -> usize {
-        // Apart, the arithmetic becomes vector code, and the reads are nothing but reads.
-        let (mut words, filter, mut count) = ([0u64; BLOCK], self.filter.as_slice(), 0);
-        for (word, &gram) in words.iter_mut().zip(grams) {
-            *word = slot(gram, filter.len() as u32 as usize) as u64;
-        }
-        words[..grams.len()].iter_mut().for_each(|word| *word = filter[*word as usize]);
-        for (word, &gram) in words.iter_mut().zip(grams) {
-            *word = bits(gram) & !*word;
-        }
-        for (first, words) in (0..grams.len()).step_by(64).zip(words.as_chunks::<64>().0) {
-            let hits =
-                (0..8).map(|at| u64x8::from_slice(simd, &words[8 * at..][..8]).simd_eq(0).to_bitmask() << (8 * at));
-            let mut hits = hits.sum::<u64>() & u64::MAX >> (first + 64).saturating_sub(grams.len());
-            while hits != 0 {
-                passed[count % BLOCK] = (first + hits.trailing_zeros() as usize) as u8;
-                (count, hits) = (count + 1, hits & (hits - 1));
+    fn sift<S: Simd>(&self, simd: S, grams: &[u64], passed: &mut Vec<u32>) {
+        let (mut words, filter) = ([0u64; BLOCK], self.filter.as_slice());
+        for (grams, block) in grams.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+            // Apart, the arithmetic becomes vector code, and the reads are nothing but reads.
+            for (word, &gram) in words.iter_mut().zip(grams) {
+                *word = slot(gram, filter.len() as u32 as usize) as u64;
+            }
+            words[..grams.len()].iter_mut().for_each(|word| *word = filter[*word as usize]);
+            for (word, &gram) in words.iter_mut().zip(grams) {
+                *word = bits(gram) & !*word;
+            }
+            for (first, words) in (0..grams.len()).step_by(64).zip(words.as_chunks::<64>().0) {
+                let hits =
+                    (0..8).map(|at| u64x8::from_slice(simd, &words[8 * at..][..8]).simd_eq(0).to_bitmask() << (8 * at));
+                let mut hits = hits.sum::<u64>() & u64::MAX >> (first + 64).saturating_sub(grams.len());
+                while hits != 0 {
+                    passed.push(block + first as u32 + hits.trailing_zeros());
+                    hits &= hits - 1;
+                }
             }
         }
-        count
     }
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-pub use check::{CheckedExport, check};
+pub use check::check;
 
 use self::shard::Shard;
 use crate::error::{Error, IoContext, Result};

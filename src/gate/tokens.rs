@@ -13,6 +13,7 @@ use crate::store::{Role, Token, View, tables};
 pub struct Caller {
     /// How the gate's log names them.
     pub name: String,
+    /// What they may do.
     pub role: Role,
 }
 
@@ -22,7 +23,7 @@ impl Caller {
         Self { name: format!("uid:{}", rustix::process::geteuid().as_raw()), role: Role::Admin }
     }
 
-    pub fn may(&self, needed: Role) -> bool {
+    pub(crate) fn may(&self, needed: Role) -> bool {
         self.role == needed || self.role == Role::Admin || needed == Role::Query
     }
 }

@@ -111,6 +111,7 @@ impl Linker {
 
 fn enrol<'a>(view: &mut View, doc: DocId, print: &'a Fingerprint) -> Result<Enrolment<'a>> {
     const SPELLINGS_REMEMBERED: usize = 8;
+    const SKETCHES_REMEMBERED: usize = 32;
     let known =
         print.unchanged_group.clone().map_or_else(|| view.group(print.content.canonical), |known| Ok(Some(known)))?;
     let mut group = known.clone().unwrap_or(Group::vacant(doc));
@@ -132,7 +133,7 @@ fn enrol<'a>(view: &mut View, doc: DocId, print: &'a Fingerprint) -> Result<Enro
             Profile::Text if original.is_some() => continue,
             Profile::Text => {}
             _ if group.sketches.contains(&digest()) => continue,
-            _ => group.sketches.push(digest()),
+            _ => group.sketches.extend((group.sketches.len() < SKETCHES_REMEMBERED).then(digest)),
         }
         unfiled.push(entry);
     }

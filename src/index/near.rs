@@ -19,11 +19,17 @@ pub const BUCKET_CAP: usize = 32;
 /// Finds near duplicates. The documents of full buckets come up again and again, so they are cached.
 pub struct Candidates {
     sketcher: Arc<Sketcher>,
-    outlines: Cache<Option<Outline>>,
+    outlines: Cache<KnownOutline>,
     sets: Cache<ShingleSet>,
     /// Full buckets, which only a delete changes.
     full: HashMap<u64, Vec<DocId>>,
     most_full: usize,
+}
+
+/// Most documents are never a candidate, so an outline is stored only once it has been needed.
+struct KnownOutline {
+    outline: Outline,
+    is_stored: bool,
 }
 
 /// It is emptied when it is full, which costs nothing on a hit.
@@ -39,7 +45,7 @@ impl<T> Cache<T> {
     }
 
     /// `load` gives the value and its size.
-    fn get(&mut self, key: (DocId, Profile), load: impl FnOnce() -> Result<(T, usize)>) -> Result<&T> {
+    fn get(&mut self, key: (DocId, Profile), load: impl FnOnce() -> Result<(T, usize)>) -> Result<&mut T> {
         if self.bytes > self.most_bytes {
             self.entries.clear();
             self.bytes = 0;
@@ -86,11 +92,8 @@ impl Candidates {
         }
         if !with_room.is_empty() && view.will_commit() {
             view.file_in_buckets(doc, &with_room);
-            view.put::<tables::Outlines>(&(view.index(), doc, profile as u8), &sketch.outline);
-            // One that has company is likely to get more.
-            if !sharing.is_empty() {
-                self.outlines.get((doc, profile), || Ok((Some(sketch.outline.clone()), sketch.outline.bytes())))?;
-            }
+            let known = || KnownOutline { outline: sketch.outline.clone(), is_stored: false };
+            self.outlines.get((doc, profile), || Ok((known(), sketch.outline.bytes())))?;
         }
         Ok(sharing)
     }
@@ -98,7 +101,7 @@ impl Candidates {
     /// Those of `sharing` that may be near the sketch's document, likeliest first.
     pub fn likeliest(
         &mut self,
-        view: &View,
+        view: &mut View,
         mut sharing: Vec<DocId>,
         profile: Profile,
         sketch: &Sketch,
@@ -107,13 +110,7 @@ impl Candidates {
         sharing.dedup();
         let mut possible = Vec::new();
         for candidate in sharing {
-            let outline = self.outlines.get((candidate, profile), || {
-                // It has none if two profiles' bucket keys collided.
-                let outline = view.get::<tables::Outlines>(&(view.index(), candidate, profile as u8))?;
-                let bytes = outline.as_ref().map_or(0, Outline::bytes);
-                Ok((outline, bytes))
-            })?;
-            let ceiling = outline.as_ref().map_or(0.0, |outline| outline.ceiling(&sketch.outline));
+            let ceiling = self.outline(view, candidate, profile)?.ceiling(&sketch.outline);
             if ceiling >= self.sketcher.threshold(profile) {
                 possible.push((ceiling, candidate));
             }
@@ -122,13 +119,38 @@ impl Candidates {
         Ok(possible.into_iter().map(|(_, candidate)| candidate).collect())
     }
 
-    pub fn verify(&mut self, view: &View, candidate: DocId, profile: Profile, sketch: &Sketch) -> Result<Option<Edge>> {
-        let set = self.sets.get((candidate, profile), || {
-            let set =
-                ShingleSet::new(&shingles_of(view, &self.sketcher, candidate, Treatment { profile, syntax: None })?);
+    fn outline(&mut self, view: &mut View, doc: DocId, profile: Profile) -> Result<&Outline> {
+        let key = (view.index(), doc, profile as u8);
+        let known = self.outlines.get((doc, profile), || {
+            let stored = view.get::<tables::Outlines>(&key)?;
+            let is_stored = stored.is_some();
+            let work_out = || Self::set(&mut self.sets, &self.sketcher, view, (doc, profile)).map(ShingleSet::outline);
+            let outline = stored.map_or_else(work_out, Ok)?;
+            let bytes = outline.bytes();
+            Ok((KnownOutline { outline, is_stored }, bytes))
+        })?;
+        if view.will_commit() && !std::mem::replace(&mut known.is_stored, true) {
+            view.put::<tables::Outlines>(&key, &known.outline);
+        }
+        Ok(&known.outline)
+    }
+
+    fn set<'a>(
+        sets: &'a mut Cache<ShingleSet>,
+        sketcher: &Sketcher,
+        view: &View,
+        (doc, profile): (DocId, Profile),
+    ) -> Result<&'a ShingleSet> {
+        let set = sets.get((doc, profile), || {
+            let set = ShingleSet::new(&shingles_of(view, sketcher, doc, Treatment { profile, syntax: None })?);
             let bytes = set.bytes();
             Ok((set, bytes))
-        })?;
+        });
+        set.map(|set| &*set)
+    }
+
+    pub fn verify(&mut self, view: &View, candidate: DocId, profile: Profile, sketch: &Sketch) -> Result<Option<Edge>> {
+        let set = Self::set(&mut self.sets, &self.sketcher, view, (candidate, profile))?;
         let jaccard = set.jaccard(&sketch.shingles);
         Ok((jaccard >= self.sketcher.threshold(profile)).then_some(Edge { to: candidate, profile, jaccard }))
     }

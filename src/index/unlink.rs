@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
-use super::{BUCKET_CAP, Fingerprint, Linker, enrol, shingles_of};
+use super::{BUCKET_CAP, Fingerprint, Linker, enrol, linked_under, shingles_of};
 use crate::error::{Result, unless_damaged};
 use crate::ids::DocId;
 use crate::profile::Treatment;
@@ -23,18 +23,22 @@ impl Linker {
     /// `docs` are buried already, but still have their texts. Returns the holders whose texts their copies need.
     pub fn unlink(&mut self, view: &mut View, docs: &[DocId]) -> Result<HashSet<DocId>> {
         let (index, indexed, mut losses) = (view.index(), view.head.index.documents, BTreeMap::<_, Loss>::new());
+        let (leaving, mut examined) = (HashSet::from_iter(docs.iter().copied()), HashSet::new());
         for &doc in docs.iter().filter(|doc| doc.0 < indexed) {
             let Some(group) = view.placement(doc)?.group else { continue };
             self.clusters.leave(view, doc)?;
             let cluster = self.clusters.cluster(view, doc)?;
             let loss = losses.entry(cluster.parent).or_default();
             loss.groups.insert(group);
-            for treatment in [Treatment::TEXT, view.document(doc)?.document.treatment] {
+            let row = view.document(doc)?;
+            for treatment in linked_under(row.document.treatment) {
                 let outline = (index, doc, treatment.profile as u8);
                 if view.get::<tables::Outlines>(&outline)?.is_some() {
                     view.delete::<tables::Outlines>(&outline);
-                    loss.made_room =
-                        loss.made_room || cluster.living > 0 && self.was_in_a_full_bucket(view, doc, treatment)?;
+                }
+                // Copies of one text have the same buckets.
+                if !loss.made_room && cluster.living > 0 && examined.insert((row.holder, treatment)) {
+                    loss.made_room = self.has_a_full_bucket_with(view, (doc, treatment), &leaving)?;
                 }
             }
         }
@@ -46,12 +50,20 @@ impl Linker {
         Ok(needed)
     }
 
-    fn was_in_a_full_bucket(&self, view: &View, doc: DocId, treatment: Treatment) -> Result<bool> {
+    fn has_a_full_bucket_with(
+        &self,
+        view: &View,
+        (doc, treatment): (DocId, Treatment),
+        leaving: &HashSet<DocId>,
+    ) -> Result<bool> {
         let Some(shingles) = unless_damaged(shingles_of(view, &self.sketcher, doc, treatment))? else {
             return Ok(true);
         };
         let bands = self.sketcher.sketch(treatment.profile, &shingles).map(|sketch| sketch.bands).unwrap_or_default();
-        Ok(view.buckets(&bands)?.iter().any(|bucket| bucket.len() >= BUCKET_CAP && bucket.contains(&doc)))
+        Ok(view
+            .buckets(&bands)?
+            .iter()
+            .any(|bucket| bucket.len() >= BUCKET_CAP && bucket.iter().any(|doc| leaving.contains(doc))))
     }
 
     fn file_again(&mut self, view: &mut View, root: DocId, loss: &Loss, holders: &mut HashSet<DocId>) -> Result<()> {

@@ -14,6 +14,7 @@ pub const CHUNK_BYTES: usize = 1 << 19;
 pub struct Chunk {
     /// The input's path, for messages. Its last component begins the ids of records that have none.
     pub input: String,
+    /// The number of its first line in that input, counted from 1.
     pub first_row: u64,
     /// Why row `first_row` was refused. `lines` then holds what there is to keep of it.
     pub refusal: Option<Refusal>,
@@ -23,16 +24,17 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// `lines` is JSON Lines. A record without an id is named by the input and its row.
     pub fn new(input: &str, first_row: u64, lines: impl Into<Bytes>) -> Self {
         Self { input: input.into(), first_row, refusal: None, lines: lines.into() }
     }
 
-    pub fn refused(input: &str, row: u64, refusal: Refusal, remains: impl Into<Bytes>) -> Self {
+    pub(crate) fn refused(input: &str, row: u64, refusal: Refusal, remains: impl Into<Bytes>) -> Self {
         Self { refusal: Some(refusal), ..Self::new(input, row, remains) }
     }
 
     /// Each record's row number and bytes.
-    pub fn rows(&self) -> impl Iterator<Item = (u64, &[u8])> {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let mut start = 0;
         let ends = memchr::memchr_iter(b'\n', &self.lines).filter(|_| self.refusal.is_none()).chain([self.lines.len()]);
         let lines = ends.map(move |end| self.lines[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
@@ -42,7 +44,7 @@ impl Chunk {
     }
 
     /// The id of a record that has none.
-    pub fn place(&self, row: u64) -> String {
+    pub(crate) fn place(&self, row: u64) -> String {
         format!("{}:{row}", self.file_name())
     }
 

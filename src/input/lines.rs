@@ -36,11 +36,6 @@ impl<R: Read> Lines<R> {
         }
     }
 
-    /// The row that is being read.
-    pub fn row(&self) -> u64 {
-        self.row
-    }
-
     fn take(&mut self, length: usize) -> Chunk {
         self.held -= length;
         let chunk = Chunk::new(&self.input, self.row, self.buffer.split_to(length));

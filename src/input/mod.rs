@@ -46,7 +46,7 @@ pub struct InputOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Format {
     /// JSON Lines, or a JSON array
-    #[value(alias = "jsonl")]
+    #[value(name = "jsonl", alias = "json")]
     Json,
     /// A table with any usual separator
     #[value(alias = "tsv")]

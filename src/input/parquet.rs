@@ -5,8 +5,10 @@ use std::io;
 use std::sync::Arc;
 
 use arrow_array::{Array, BinaryArray, cast::AsArray};
-use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder};
-use arrow_schema::{ArrowError, FieldRef};
+use arrow_json::writer::{
+    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder, make_encoder,
+};
+use arrow_schema::{ArrowError, DataType, FieldRef};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
 use super::chunk::CHUNK_BYTES;
@@ -34,7 +36,7 @@ pub fn read(file: File, progress: &dyn Fn(u64), output: &mut Output) -> io::Resu
         for batch in reader.build().map_err(|error| broken(&error))? {
             let batch = batch.map_err(|error| broken(&error))?;
             lines.clear();
-            let json = WriterBuilder::new().with_explicit_nulls(true).with_encoder_factory(Arc::new(BytesAsText));
+            let json = WriterBuilder::new().with_explicit_nulls(true).with_encoder_factory(Arc::new(BeyondJson));
             json.build::<_, LineDelimited>(&mut lines).write(&batch).map_err(invalid)?;
             let mut start = 0;
             for end in memchr::memchr_iter(b'\n', &lines) {
@@ -46,21 +48,43 @@ pub fn read(file: File, progress: &dyn Fn(u64), output: &mut Output) -> io::Resu
     Ok(())
 }
 
-/// Older writers leave text unmarked. Bytes that are not UTF-8 are written in hex.
+/// Writes the types that JSON lacks: bytes, and maps whose keys are not strings.
 #[derive(Debug)]
-struct BytesAsText;
+struct BeyondJson;
 
-impl EncoderFactory for BytesAsText {
+impl EncoderFactory for BeyondJson {
     fn make_default_encoder<'a>(
         &self,
-        _: &'a FieldRef,
+        field: &'a FieldRef,
         array: &'a dyn Array,
-        _: &'a EncoderOptions,
+        options: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
-        Ok(array.as_binary_opt().map(|bytes| NullableEncoder::new(Box::new(Bytes(bytes)), array.nulls().cloned())))
+        let encoder: Box<dyn Encoder> = match (array.as_binary_opt(), array.as_map_opt()) {
+            (Some(bytes), _) => Box::new(Bytes(bytes)),
+            (_, Some(map)) if *map.key_type() != DataType::Utf8 => {
+                Box::new(Pairs(map.value_offsets(), make_encoder(field, map.entries(), options)?))
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(NullableEncoder::new(encoder, array.nulls().cloned())))
     }
 }
 
+/// A map as a list of its entries: where each row's begin, and their encoder.
+struct Pairs<'a>(&'a [i32], NullableEncoder<'a>);
+
+impl Encoder for Pairs<'_> {
+    fn encode(&mut self, row: usize, json: &mut Vec<u8>) {
+        json.push(b'[');
+        for entry in self.0[row]..self.0[row + 1] {
+            json.extend((entry > self.0[row]).then_some(b','));
+            self.1.encode(entry as usize, json);
+        }
+        json.push(b']');
+    }
+}
+
+/// Older writers leave text unmarked. Bytes that are not UTF-8 are written in hex.
 struct Bytes<'a>(&'a BinaryArray);
 
 impl Encoder for Bytes<'_> {

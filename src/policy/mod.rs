@@ -31,25 +31,25 @@ const PRESETS: [(&str, &str); 2] = [
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Policy {
     /// The policy's name.
-    pub policy: String,
+    pub(crate) policy: String,
     /// Where given, it must be the running normaliser's digest.
-    pub normalizer: Option<String>,
-    pub fingerprint: Fingerprint,
-    pub candidate_threshold: f64,
-    pub decision_threshold: f64,
-    pub representative_policy: RepresentativePolicy,
+    pub(crate) normalizer: Option<String>,
+    pub(crate) fingerprint: Fingerprint,
+    pub(crate) candidate_threshold: f64,
+    pub(crate) decision_threshold: f64,
+    pub(crate) representative_policy: RepresentativePolicy,
     /// The lowest fence that a snapshot may pin.
-    pub benchmark_fence: Fence,
+    pub(crate) benchmark_fence: Fence,
     /// Settings of the profiles other than `text`.
     #[serde(default)]
-    pub profiles: BTreeMap<Profile, ProfileSettings>,
+    pub(crate) profiles: BTreeMap<Profile, ProfileSettings>,
     /// A near duplicate stays if it has a passage this long that its keeper lacks.
     #[serde(default = "usual_passage")]
-    pub passage_tokens: u32,
+    pub(crate) passage_tokens: u32,
     #[serde(default)]
-    pub ranking: Ranking,
+    pub(crate) ranking: Ranking,
     #[serde(default)]
-    pub limits: Limits,
+    pub(crate) limits: Limits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -97,7 +97,7 @@ impl Default for Policy {
 
 impl Policy {
     /// A copy under another name, and its file. That names no normaliser, so it stays good for a release with another.
-    pub fn to_edit(&self, name: &str) -> Result<(Self, serde_json::Value)> {
+    pub(crate) fn to_edit(&self, name: &str) -> Result<(Self, serde_json::Value)> {
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
         let policy = Self { policy: name, normalizer: None, ..self.clone() };
         let mut json = serde_json::json!(policy);
@@ -132,7 +132,7 @@ impl Policy {
         Ok(policy)
     }
 
-    pub fn digest(&self) -> String {
+    pub(crate) fn digest(&self) -> String {
         labelled(Sha256::new_with_prefix(serde_json::to_vec(self).expect("a policy is plain JSON")))
     }
 
@@ -145,7 +145,7 @@ impl Policy {
     }
 
     /// Refuses `asked` unless it is this policy, which a store was built with.
-    pub fn require_same(&self, asked: &Self) -> Result<()> {
+    pub(crate) fn require_same(&self, asked: &Self) -> Result<()> {
         if self == asked {
             return Ok(());
         }

@@ -42,7 +42,7 @@ pub enum Profile {
 }
 
 impl Profile {
-    pub const ALL: [Self; 6] = [Self::Text, Self::Short, Self::Code, Self::Dialogue, Self::Ocr, Self::Log];
+    pub(crate) const ALL: [Self; 6] = [Self::Text, Self::Short, Self::Code, Self::Dialogue, Self::Ocr, Self::Log];
 
     /// What makes a near duplicate worth keeping, given the policy's passage in tokens, the units in a
     /// shingle, and how many shingles the document has.

@@ -85,6 +85,11 @@ pub struct Document {
 }
 
 impl Document {
+    /// Whether its key is still that of its source, id and digest.
+    pub fn has_own_key(&self) -> bool {
+        DocKey::new(&self.source, &self.id, &self.raw_digest) == self.key
+    }
+
     /// Whether it says that it was made from something else.
     pub fn claims_provenance(&self) -> bool {
         self.synthetic || !self.derived_from.is_empty()

@@ -3,7 +3,7 @@
 /// A set's size and parity bitmap, in which each shingle flips one bit.
 ///
 /// Shared shingles cancel, so two bitmaps differ in no more bits than the sets do in shingles.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outline {
     shingles: u32,
     /// Two to eight bits a shingle. A power of two, so that a longer bitmap folds onto a shorter.
@@ -41,11 +41,9 @@ impl Outline {
         size_of_val(&*self.parity)
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(4 + self.bytes());
+    pub fn append_to(&self, bytes: &mut Vec<u8>) {
         bytes.extend(self.shingles.to_le_bytes());
         bytes.extend(self.parity.iter().flat_map(|word| word.to_le_bytes()));
-        bytes
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {

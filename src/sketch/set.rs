@@ -1,5 +1,6 @@
 //! Exact set operations on shingles.
 
+use super::Outline;
 use crate::buffer::Buffer;
 
 /// A document's shingles in order, with an open-addressing table of where each first stands.
@@ -69,6 +70,10 @@ impl ShingleSet {
             let found = if follows { Ok(next) } else { search(&self.shingles, &self.places, shingle) };
             found.map(|index| next = index + 1).is_ok()
         })
+    }
+
+    pub fn outline(&self) -> Outline {
+        Outline::of(&distinct(&self.shingles))
     }
 
     pub fn bytes(&self) -> usize {

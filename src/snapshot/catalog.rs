@@ -38,10 +38,16 @@ impl Summary {
     /// The name for a series' snapshot of this date: numbered from the second on, unless those before it are blocked.
     pub fn free_name(existing: &[Self], series: Option<&str>, date: &str) -> String {
         let first = series.map_or_else(|| date.into(), |series| format!("{series}-{date}"));
-        let is_free =
-            |name: &String| existing.iter().all(|other| other.name != *name || other.state == SnapshotState::Blocked);
-        let mut names = [first.clone()].into_iter().chain((2..).map(|run| format!("{first}-{run}")));
-        names.find(is_free).expect("the names do not end")
+        // After the highest, since a lower number may be that of one which was exported and then pruned.
+        let number = |name: &str| match name.strip_prefix(&first)? {
+            "" => Some(1),
+            rest => rest.strip_prefix('-')?.parse::<u32>().ok().map(u64::from),
+        };
+        let taken = existing.iter().filter(|other| other.state != SnapshotState::Blocked);
+        taken
+            .filter_map(|other| number(&other.name))
+            .max()
+            .map_or(first.clone(), |last| format!("{first}-{}", last + 1))
     }
 }
 

@@ -15,47 +15,50 @@ use crate::ids::{Commit, Fence, labelled};
 use crate::policy::Policy;
 use crate::store::{EvalSet, SnapshotState, Split, View, Withholding, tables};
 
+/// What a snapshot was frozen from and under, and what it holds. Its JSON is an export's `manifest.json`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
+    /// The snapshot's name.
     pub name: String,
+    /// Whether it may be used.
     pub state: SnapshotState,
     /// Why it is `BLOCKED`, and what to do.
     pub reasons: Vec<String>,
-    pub notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
     #[schema(value_type = String, format = DateTime)]
-    pub created_at: Timestamp,
-    pub builder: String,
-    pub policy: String,
-    pub policy_digest: String,
+    pub(crate) created_at: Timestamp,
+    pub(crate) builder: String,
+    pub(crate) policy: String,
+    pub(crate) policy_digest: String,
     /// Whether its policy was on trial. It can then be exported, but never activated.
-    pub shadow: bool,
-    pub normalizer: String,
+    pub(crate) shadow: bool,
+    pub(crate) normalizer: String,
     /// The commit that it pinned. It considered every document acknowledged by then.
-    pub commit: Commit,
+    pub(crate) commit: Commit,
     /// The fence at which it was frozen or last recertified.
     pub benchmark_fence: Fence,
     /// The fence at which it was frozen, if it has been recertified since.
-    pub recertified_from: Option<Fence>,
-    pub registry_digest: String,
+    pub(crate) recertified_from: Option<Fence>,
+    pub(crate) registry_digest: String,
     /// The sets that it was checked against.
-    pub evals: Vec<EvalSet>,
+    pub(crate) evals: Vec<EvalSet>,
     /// Overlaps of kept documents that an admin approved.
-    pub approvals: Vec<ListedApproval>,
-    pub plan: Plan,
+    pub(crate) approvals: Vec<ListedApproval>,
+    pub(crate) plan: Plan,
     /// SHA-256 of the candidates' keys, sorted, one a line.
-    pub candidates_digest: Option<String>,
+    pub(crate) candidates_digest: Option<String>,
     /// SHA-256 of the candidates' keys and fates, sorted, one a line.
     pub members_digest: Option<String>,
-    pub counts: Counts,
-    pub metrics: Metrics,
-    pub stratification: Option<Stratification>,
-    pub split_conflicts: Vec<Conflict>,
+    pub(crate) counts: Counts,
+    pub(crate) metrics: Metrics,
+    pub(crate) stratification: Option<Stratification>,
+    pub(crate) split_conflicts: Vec<Conflict>,
     /// Kept documents that have been deleted since the freeze. `counts` includes them, and exports do not.
-    pub deleted: BTreeMap<Split, u64>,
+    pub(crate) deleted: BTreeMap<Split, u64>,
     /// Only an export's manifest lists files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<ExportedFile>,
+    pub(crate) files: Vec<ExportedFile>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -239,7 +242,7 @@ impl Manifest {
     }
 
     /// How many of its kept documents have been deleted since the freeze.
-    pub fn deleted_documents(&self) -> u64 {
+    pub(crate) fn deleted_documents(&self) -> u64 {
         self.deleted.values().sum()
     }
 

@@ -11,17 +11,27 @@ use crate::ids::{ClusterId, DocId, SnapshotId};
 use crate::record::Document;
 use crate::store::{Part, Relative, Split, View, tables};
 
+/// What a snapshot did with one document.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Member {
+    /// Ids can repeat.
     pub id: String,
+    /// It names this one document.
     pub key: String,
+    /// Empty if none was given.
     pub source: String,
+    /// Whether exports hold it.
     pub state: MemberState,
+    /// Only a kept document has one.
     pub split: Option<Split>,
+    /// The same for a document and all its exact and near duplicates.
     pub duplicate_cluster_id: String,
+    /// The documents in that cluster, itself included.
     pub duplicate_cluster_size: u32,
+    /// The id of the kept document that it duplicates.
     pub duplicate_of: Option<String>,
+    /// That document's key.
     pub duplicate_of_key: Option<String>,
     /// Why it is withheld, or the sets that it is quarantined for.
     pub reason: Option<String>,
@@ -32,12 +42,17 @@ pub struct Member {
     pub deleted: bool,
 }
 
+/// A document's fate in a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum MemberState {
+    /// It is in a split.
     Kept,
+    /// A kept document stands for it.
     Duplicate,
+    /// It is contaminated.
     Quarantined,
+    /// It is left out for another reason.
     Withheld,
 }
 

@@ -39,7 +39,7 @@ pub use faults::Faults;
 pub use forest::{bequeath_groups, group_digests, no_value_for};
 pub use languages::detect_language;
 pub use manifest::{BenchmarkOverlap, Counts, ExportedFile, Manifest, Metrics, Retention, share};
-pub use members::{Diff, Member, Move, diff, member, members, relative};
+pub use members::{Diff, Member, MemberState, Move, diff, member, members, relative};
 pub use membership::{BySplit, Membership};
 pub use options::{FreezeOptions, Plan};
 pub use portion::{Entry, Piece, Unit, portion};

@@ -79,7 +79,7 @@ pub struct Plan {
 
 impl FreezeOptions {
     /// Finds the mistakes that can be found without a store, before hours are spent on filling one.
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.plan(&Limits::default()).map(drop)
     }
 

@@ -20,7 +20,7 @@ use super::tally::Tally;
 use super::{Context, Faults, Manifest, catalog};
 use crate::error::{Error, IoContext, Result};
 use crate::evals::{self, Matcher};
-use crate::ids::{DocId, DocKey};
+use crate::ids::DocId;
 use crate::index::{Clusters, Fingerprint, Linker};
 use crate::store::{Access, DirectoryLock, DocumentRow, Packed, Part, SnapshotRow, Store, Withholding, tables};
 use crate::text::Analysed;
@@ -93,7 +93,7 @@ impl Verifier<'_> {
                 }
             };
             let (document, analysed) = (&row.document, Analysed::new(&text, &strings));
-            let intact = DocKey::new(&document.source, &document.id, &document.raw_digest) == document.key
+            let intact = document.has_own_key()
                 && (row.tombstone.is_some() || analysed.canonical_hash() == view.placement(doc)?.content.canonical);
             self.faults.unless(intact, "a stored record is not the one that was indexed", document.key);
             for set in matcher.scan(&text, &analysed).into_keys().filter(|_| self.membership.keeps(doc)) {
@@ -104,7 +104,7 @@ impl Verifier<'_> {
             fresh.head.documents += 1;
             let fingerprint = Fingerprint::new(&fresh, sketcher, document.treatment, &text, &analysed)?;
             let holder = linker.link(&mut fresh, doc, &fingerprint)?.holder;
-            let place = (holder == doc).then(|| fresh.append(Packed::text(&text)));
+            let place = (holder == doc).then(|| fresh.append(Packed::text(&text, fresh.should_compress())));
             fresh.put::<tables::Documents>(&doc, &DocumentRow { holder, text: place, envelope: None, ..row });
             bytes += text.len() + 1024;
             if bytes > BATCH_BYTES {

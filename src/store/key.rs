@@ -1,14 +1,17 @@
 //! Keys are their parts end to end, with numbers big-endian, so that bytes sort as values do.
 
-use crate::ids::{CanonicalHash, Commit, DocId, DocKey, IndexId, SegmentId, SetId, SnapshotId};
+use crate::ids::{Commit, DocId, DocKey, IndexId, SegmentId, SetId, SnapshotId};
+
+/// Those of the rows that each document has fit without an allocation.
+pub type KeyBytes = smallvec::SmallVec<[u8; 24]>;
 
 pub trait Key: Sized {
-    fn write(&self, bytes: &mut Vec<u8>);
+    fn write(&self, bytes: &mut KeyBytes);
     fn read(bytes: &mut &[u8]) -> Option<Self>;
 }
 
 impl<const N: usize> Key for [u8; N] {
-    fn write(&self, bytes: &mut Vec<u8>) {
+    fn write(&self, bytes: &mut KeyBytes) {
         bytes.extend_from_slice(self);
     }
 
@@ -19,7 +22,7 @@ impl<const N: usize> Key for [u8; N] {
 
 /// A name runs to the end of its key.
 impl Key for String {
-    fn write(&self, bytes: &mut Vec<u8>) {
+    fn write(&self, bytes: &mut KeyBytes) {
         bytes.extend_from_slice(self.as_bytes());
     }
 
@@ -31,7 +34,7 @@ impl Key for String {
 macro_rules! converted {
     ($($key:ty: $into:expr, $from:expr;)*) => {$(
         impl Key for $key {
-            fn write(&self, bytes: &mut Vec<u8>) {
+            fn write(&self, bytes: &mut KeyBytes) {
                 ($into)(*self).write(bytes);
             }
 
@@ -54,13 +57,12 @@ converted! {
     SnapshotId: |SnapshotId(inner)| inner, SnapshotId;
     Commit: |Commit(inner)| inner, Commit;
     DocKey: |DocKey(inner)| inner, DocKey;
-    CanonicalHash: |CanonicalHash(inner)| inner, CanonicalHash;
 }
 
 macro_rules! tuple {
     ($($part:ident $index:tt),*) => {
         impl<$($part: Key),*> Key for ($($part,)*) {
-            fn write(&self, bytes: &mut Vec<u8>) {
+            fn write(&self, bytes: &mut KeyBytes) {
                 $(self.$index.write(bytes);)*
             }
 

@@ -12,6 +12,7 @@ const LOCK_FILE: &str = "dedupd.lock";
 /// What a process means to do with a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
+    /// Change nothing, beside any number of other readers.
     Read,
     /// Change a store that exists.
     Write,

@@ -4,6 +4,7 @@
 //! buckets are written outside the log, and each counts only once a logged row lists it.
 
 mod buckets;
+mod changes;
 mod documents;
 mod filter;
 mod key;

@@ -21,20 +21,23 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 }
 
 impl Packed {
-    pub fn text(text: &str) -> Self {
-        Self::new(text.as_bytes())
+    pub fn text(text: &str, may_compress: bool) -> Self {
+        Self::new(text.as_bytes(), may_compress)
     }
 
     pub fn envelope(envelope: &Envelope) -> Self {
         let buffer = Vec::with_capacity(envelope.json.len() + 32);
-        Self::new(&postcard::to_extend(envelope, buffer).expect("an envelope holds nothing that postcard refuses"))
+        Self::new(
+            &postcard::to_extend(envelope, buffer).expect("an envelope holds nothing that postcard refuses"),
+            true,
+        )
     }
 
-    fn new(contents: &[u8]) -> Self {
-        let mut bytes = if contents.len() < WORTH_COMPRESSING {
+    fn new(contents: &[u8], may_compress: bool) -> Self {
+        let mut bytes = if !may_compress || contents.len() < WORTH_COMPRESSING {
             [&[PLAIN; HEADER], contents].concat()
         } else {
-            let mut block = Buffer::zeroed(block::get_maximum_output_size(contents.len()));
+            let mut block = Buffer::to_overwrite(block::get_maximum_output_size(contents.len()));
             let length = block::compress_into(contents, &mut block).expect("it has room for the worst case");
             [&[LZ4; HEADER][..], &(contents.len() as u32).to_le_bytes(), &block[..length]].concat()
         };
@@ -79,7 +82,7 @@ mod tests {
         #![proptest_config(crate::seeded(300))]
         #[test]
         fn a_text_comes_back_whole_or_not_at_all(text in "[a-cé ]{0,1200}", at in any::<prop::sample::Index>(), bit in 0..8u8) {
-            let mut packed = Packed::text(&text);
+            let mut packed = Packed::text(&text, true);
             prop_assert_eq!(packed.to_text(), Some(text));
             *at.get_mut(&mut packed.0) ^= 1u8 << bit;
             prop_assert_eq!(packed.to_text(), None);

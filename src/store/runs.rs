@@ -15,7 +15,7 @@ use super::rows::Run;
 use super::run::{Entry, OpenRun, RunWriter};
 use super::tables::{self, Table};
 use super::{Access, Store, View};
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::files::sync_folder;
 use crate::ids::IndexId;
 
@@ -91,7 +91,7 @@ impl Store {
         sync_folder(&folder)?;
         fail::fail_point!("after-spill");
         runs.sort_by_key(|open| std::cmp::Reverse(open.run.entries));
-        let list = tables::BucketRuns::encode(&runs.iter().map(|open| open.run).collect());
+        let list = tables::BucketRuns::encoded(&runs.iter().map(|open| open.run).collect());
         batch.put_cf(self.family(Family::BucketLog), tables::BucketRuns::TAG, list);
         self.write(batch)?;
         *self.runs.listed.write() = runs.into();
@@ -113,14 +113,24 @@ impl Store {
     /// Merges runs, none with more than `most_entries`, until each of an index has twice the entries of the next.
     /// So their number grows with the logarithm of the store's size. `go_on` can end it at any time.
     pub fn merge_runs(&self, most_entries: u64, go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+        // A damaged run must not keep the others from merging, since each holds a file open.
+        let (mut passed_over, mut outcome) = (Vec::new(), Ok(()));
         loop {
             let (_merging, mut runs) = (self.runs.merging.lock(), self.runs().to_vec());
+            runs.retain(|open| !passed_over.contains(&open.run));
             runs.sort_unstable_by_key(|open| (open.run.index, open.run.entries));
             let is_due = |a: &Run, b: &Run| a.index == b.index && b.entries < most_entries.min(2 * a.entries);
             let due = runs.windows(2).filter(|pair| is_due(&pair[0].run, &pair[1].run));
-            let Some([a, b]) = due.min_by_key(|pair| pair[1].run.entries) else { return Ok(()) };
+            let Some([a, b]) = due.min_by_key(|pair| pair[1].run.entries) else { return outcome };
             let sorted = merged(a.stretches(), b.stretches());
-            let run = self.write_run((a.run.index, a.run.entries + b.run.entries), sorted, go_on)?;
+            let run = match self.write_run((a.run.index, a.run.entries + b.run.entries), sorted, go_on) {
+                Err(damage @ Error::Corrupt(_)) => {
+                    passed_over.extend([a.run, b.run]);
+                    outcome = Err(damage);
+                    continue;
+                }
+                run => run?,
+            };
             // The index may have been freed meanwhile, and its number given to another.
             let _staying = self.runs.sorting.lock();
             if self.runs().iter().any(|open| open.run == a.run) {

@@ -18,8 +18,15 @@ pub trait Table {
     const TAG: &[u8];
     type Key: Key;
     type Value;
-    fn encode(value: &Self::Value) -> Vec<u8>;
+    /// Appends the value to `bytes`.
+    fn encode(value: &Self::Value, bytes: &mut Vec<u8>);
     fn decode(bytes: &[u8]) -> Option<Self::Value>;
+
+    fn encoded(value: &Self::Value) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        Self::encode(value, &mut bytes);
+        bytes
+    }
 }
 
 macro_rules! tables {
@@ -33,8 +40,8 @@ macro_rules! tables {
             type Key = $key;
             type Value = $value;
 
-            fn encode(value: &Self::Value) -> Vec<u8> {
-                $codec::encode(value)
+            fn encode(value: &Self::Value, bytes: &mut Vec<u8>) {
+                $codec::encode(value, bytes);
             }
 
             fn decode(bytes: &[u8]) -> Option<Self::Value> {
@@ -50,7 +57,7 @@ tables! {
     Namesakes in Namesakes b"": DocKey => DocId, compact;
 
     Placements in Placements b"": (IndexId, DocId) => Placement, compact;
-    /// The last part of the key is the profile's number.
+    /// Of the documents that have been candidates. The last part of the key is the profile's number.
     Outlines in Outlines b"": (IndexId, DocId, u8) => Outline, outline;
     /// Bucket entries that are not yet in a run.
     BucketLog in BucketLog b"l": Commit => Vec<Entry>, entries;
@@ -107,8 +114,8 @@ tables! {
 }
 
 mod compact {
-    pub fn encode(value: &impl serde::Serialize) -> Vec<u8> {
-        postcard::to_extend(value, Vec::with_capacity(128)).expect("rows hold nothing that postcard refuses")
+    pub fn encode(value: &impl serde::Serialize, bytes: &mut Vec<u8>) {
+        postcard::to_io(value, bytes).expect("rows hold nothing that postcard refuses");
     }
 
     pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
@@ -117,8 +124,8 @@ mod compact {
 }
 
 mod json {
-    pub fn encode(value: &impl serde::Serialize) -> Vec<u8> {
-        serde_json::to_vec(value).expect("rows hold nothing that JSON refuses")
+    pub fn encode(value: &impl serde::Serialize, bytes: &mut Vec<u8>) {
+        serde_json::to_writer(bytes, value).expect("rows hold nothing that JSON refuses");
     }
 
     pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
@@ -127,10 +134,8 @@ mod json {
 }
 
 mod bitmap {
-    pub fn encode(bitmap: &super::RoaringBitmap) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(bitmap.serialized_size());
-        bitmap.serialize_into(&mut bytes).expect("a vector takes any write");
-        bytes
+    pub fn encode(bitmap: &super::RoaringBitmap, bytes: &mut Vec<u8>) {
+        bitmap.serialize_into(bytes).expect("a vector takes any write");
     }
 
     pub fn decode(bytes: &[u8]) -> Option<super::RoaringBitmap> {
@@ -142,14 +147,13 @@ mod bitmap {
 mod entries {
     use super::{DocId, Entry};
 
-    pub fn encode(entries: &[Entry]) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(9 * entries.len());
+    pub fn encode(entries: &[Entry], bytes: &mut Vec<u8>) {
+        bytes.reserve(9 * entries.len());
         for own in entries.chunk_by(|a, b| { a.1 } == { b.1 }).flat_map(|own| own.chunks(u8::MAX.into())) {
             bytes.extend({ own[0].1 }.0.to_le_bytes());
             bytes.push(own.len() as u8);
             own.iter().for_each(|entry| bytes.extend({ entry.0 }.to_le_bytes()));
         }
-        bytes
     }
 
     pub fn decode(mut bytes: &[u8]) -> Option<Vec<Entry>> {
@@ -164,8 +168,8 @@ mod entries {
 }
 
 mod outline {
-    pub fn encode(outline: &super::Outline) -> Vec<u8> {
-        outline.to_bytes()
+    pub fn encode(outline: &super::Outline, bytes: &mut Vec<u8>) {
+        outline.append_to(bytes);
     }
 
     pub fn decode(bytes: &[u8]) -> Option<super::Outline> {

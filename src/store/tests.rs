@@ -47,3 +47,18 @@ fn buckets_equal_a_plain_map_through_spills_merges_restarts_and_freed_indexes() 
     }
     assert!(store.runs().len() <= 8, "{}", store.runs().len());
 }
+
+#[test]
+fn a_damaged_run_is_reported_and_the_others_are_still_merged() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, mut random) = (open(folder.path()), fastrand::Rng::with_seed(1));
+    for doc in 0..10 {
+        let mut view = store.view().unwrap().for_commit();
+        view.file_in_buckets(DocId(doc), &Vec::from_iter((0..1000 + doc).map(|_| random.u64(..))));
+        store.commit(view).unwrap();
+        store.spill_buckets_over(0).unwrap();
+    }
+    fs::write(&store.runs().last().unwrap().path, "").unwrap();
+    assert!(matches!(store.merge_runs(u64::MAX, &|| Ok(())), Err(Error::Corrupt(_))));
+    assert_eq!(run_files(&store), 3);
+}

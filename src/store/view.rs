@@ -3,7 +3,6 @@
 //! The writer commits its views. `check` makes the same changes and discards them, so that it
 //! answers what `ingest` would by running the same code.
 
-use std::collections::BTreeMap;
 use std::iter;
 use std::sync::Arc;
 
@@ -11,7 +10,8 @@ use roaring::RoaringBitmap;
 use rocksdb::{ReadOptions, Snapshot, WriteBatch};
 
 use super::buckets::Filed;
-use super::key::Key;
+use super::changes::Changes;
+use super::key::{Key, KeyBytes};
 use super::options::Family;
 use super::rows::Head;
 use super::tables::{self, Table};
@@ -22,25 +22,12 @@ use crate::ids::{Commit, IndexId, SegmentId};
 /// A segment is sealed once it has this many bytes. A delete copies no more than that for each one that it touches.
 const SEGMENT_BYTES: u32 = 64 << 20;
 
-/// `None` is a deletion.
-type Changes = BTreeMap<Sorted, Option<Vec<u8>>>;
-
-/// A key behind its first eight bytes as a number, which settles nearly every comparison without following a pointer.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Sorted(u64, Vec<u8>);
-
-impl From<Vec<u8>> for Sorted {
-    fn from(key: Vec<u8>) -> Self {
-        Self(u64::from_be_bytes(std::array::from_fn(|at| key.get(at).copied().unwrap_or(0))), key)
-    }
-}
-
 pub struct View<'s> {
     pub(super) store: &'s Store,
     pub(super) reads: ReadOptions,
     snapshot: Snapshot<'s>,
     changes: [Changes; Family::ALL.len()],
-    cleared: Vec<(Family, Vec<u8>)>,
+    cleared: Vec<(Family, KeyBytes)>,
     pub(super) filed: Filed<'s>,
     /// What is to be added to the last segment, and at which offset.
     pub(super) appended: Vec<(u32, Packed)>,
@@ -79,16 +66,21 @@ impl<'s> View<'s> {
         self
     }
 
+    /// A temporary store is read back at once, and while it is small, time is worth more than its disk.
+    pub fn should_compress(&self) -> bool {
+        self.store.is_durable || self.head.tail.segment.0 as usize * SEGMENT_BYTES as usize >= self.store.memory / 2
+    }
+
     pub fn will_commit(&self) -> bool {
         self.filed.is_shared()
     }
 
     pub fn get<T: Table>(&self, key: &T::Key) -> Result<Option<T::Value>> {
-        let key = Sorted::from(key_bytes::<T>(key));
+        let key = key_bytes::<T>(key);
         match self.changes[T::FAMILY as usize].get(&key) {
-            Some(changed) => changed.as_deref().map(decode::<T>).transpose(),
+            Some((_, changed)) => changed.map(decode::<T>).transpose(),
             None => {
-                let stored = self.store.db.get_pinned_cf_opt(self.store.family(T::FAMILY), key.1, &self.reads)?;
+                let stored = self.store.db.get_pinned_cf_opt(self.store.family(T::FAMILY), key, &self.reads)?;
                 stored.as_deref().map(decode::<T>).transpose()
             }
         }
@@ -111,25 +103,20 @@ impl<'s> View<'s> {
         self.between::<T>(key_bytes::<T>(start), successor(T::TAG))
     }
 
-    fn between<T: Table>(&self, start: Vec<u8>, end: Vec<u8>) -> impl Iterator<Item = Result<(T::Key, T::Value)>> {
+    fn between<T: Table>(&self, start: KeyBytes, end: Vec<u8>) -> impl Iterator<Item = Result<(T::Key, T::Value)>> {
         let mut options = ReadOptions::default();
         options.set_snapshot(&self.snapshot);
         options.set_iterate_upper_bound(end.clone());
         let mut stored = self.store.db.raw_iterator_cf_opt(self.store.family(T::FAMILY), options);
         stored.seek(&start);
-        let mut changed = self.changes[T::FAMILY as usize]
-            .range(Sorted::from(start)..end.into())
-            .map(|(key, value)| (&key.1, value))
-            .peekable();
+        let mut changed = self.changes[T::FAMILY as usize].between(&start, &end).peekable();
         let row = |key: &[u8], value: &[u8]| {
             let key = T::Key::read(&mut &key[T::TAG.len()..]).ok_or_else(|| damaged::<T>("has a broken key"))?;
             Ok((key, decode::<T>(value)?))
         };
         let mut failed = false;
         iter::from_fn(move || {
-            while let Some((key, value)) =
-                changed.next_if(|(key, _)| stored.key().is_none_or(|next| key.as_slice() <= next))
-            {
+            while let Some((key, value)) = changed.next_if(|(key, _)| stored.key().is_none_or(|next| *key <= next)) {
                 if stored.key() == Some(key) {
                     stored.next();
                 }
@@ -156,11 +143,11 @@ impl<'s> View<'s> {
     }
 
     pub fn put<T: Table>(&mut self, key: &T::Key, value: &T::Value) {
-        self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key).into(), Some(T::encode(value)));
+        self.changes[T::FAMILY as usize].put(&key_bytes::<T>(key), |bytes| T::encode(value, bytes));
     }
 
     pub fn delete<T: Table>(&mut self, key: &T::Key) {
-        self.changes[T::FAMILY as usize].insert(key_bytes::<T>(key).into(), None);
+        self.changes[T::FAMILY as usize].delete(&key_bytes::<T>(key));
     }
 
     /// Deletes the committed rows whose keys begin with `prefix`. This view still sees them.
@@ -191,15 +178,13 @@ impl<'s> View<'s> {
             return None;
         }
         self.put::<tables::Heads>(&(), &self.head.clone());
-        let size =
-            self.changes.iter().flatten().map(|(key, value)| 16 + key.1.len() + value.as_ref().map_or(0, Vec::len));
-        let mut batch = WriteBatch::with_capacity_bytes(size.sum());
+        let mut batch = WriteBatch::with_capacity_bytes(self.changes.iter().map(Changes::bytes).sum());
         for (family, start) in &self.cleared {
-            batch.delete_range_cf(self.store.family(*family), start, &successor(start));
+            batch.delete_range_cf(self.store.family(*family), &start[..], &successor(start));
         }
         for (family, changes) in iter::zip(Family::ALL, std::mem::take(&mut self.changes)) {
             let family = self.store.family(family);
-            for (Sorted(_, key), value) in changes {
+            for (key, value) in changes.iter() {
                 match value {
                     Some(value) => batch.put_cf(family, key, value),
                     None => batch.delete_cf(family, key),
@@ -238,9 +223,8 @@ impl View<'_> {
     }
 }
 
-fn key_bytes<T: Table>(key: &impl Key) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(40);
-    bytes.extend_from_slice(T::TAG);
+fn key_bytes<T: Table>(key: &impl Key) -> KeyBytes {
+    let mut bytes = KeyBytes::from_slice(T::TAG);
     key.write(&mut bytes);
     bytes
 }

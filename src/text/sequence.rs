@@ -33,7 +33,7 @@ impl Sequence {
         let prefixes = &self.prefixes[..=tokens];
         let ends = prefixes.get(n..).unwrap_or_default();
         let shift = BASE.wrapping_pow(n as u32);
-        let mut grams = Buffer::zeroed(ends.len());
+        let mut grams = Buffer::to_overwrite(ends.len());
         dispatch!(crate::text::simd_level(), _ => {
             for ((gram, &start), &end) in grams.iter_mut().zip(prefixes).zip(ends) {
                 *gram = between(start, end, shift);

@@ -29,14 +29,16 @@ fn holds_all_acknowledged(site: &Site, verdicts: &str, records: &[Value]) {
 
 #[test]
 fn a_flipped_byte_in_any_table_is_found_and_never_served_and_derived_tables_are_repaired() {
-    let records = [many(), vec![doc("leak", question(0))]].concat();
+    let records = [many(), vec![doc("leak", question(0)), doc("near", edited(&words(9, 60), [0]))]].concat();
     let original = Site::new();
     original.add_eval("quiz", &benchmark(0..1));
     original.ingest(&records);
     let probes =
         [doc("a", words(7, 60)), doc("b", edited(&words(9, 60), [59])), doc("c", question(0)), records[4000].clone()];
     let (truth, members, mut repaired) = (original.check(&probes), copy_of(&original).freeze("s"), 0);
-    for (name, _) in original.files("store").into_iter().filter(|(name, _)| name.ends_with(".sst")) {
+    for (name, _) in
+        original.files("store").into_iter().filter(|(name, _)| name.ends_with(".sst") || name.ends_with(".run"))
+    {
         let site = copy_of(&original);
         flip(&site, &format!("store/{name}"), 12);
         let diagnosis = site.run("doctor").exits(1);
@@ -50,6 +52,27 @@ fn a_flipped_byte_in_any_table_is_found_and_never_served_and_derived_tables_are_
         }
     }
     assert!(repaired >= 5, "{repaired}");
+}
+
+#[test]
+fn a_run_that_is_lost_or_cut_short_is_an_error_until_a_repair() {
+    let original = Site::with(&many());
+    let runs = original.files("store/buckets");
+    assert_eq!(runs.len(), 2);
+    for (name, is_lost) in runs.keys().zip([true, false]) {
+        let (site, path) = (copy_of(&original), format!("store/buckets/{name}"));
+        if is_lost {
+            std::fs::remove_file(site.path(&path)).unwrap()
+        } else {
+            site.write(&path, "")
+        }
+        site.pipe("ingest -", jsonl(&pages(7..8).into_iter().chain([doc("copy", words(7, 60))]).collect::<Vec<_>>()))
+            .exits(2)
+            .says(name);
+        site.run("doctor").exits(1).says("--repair");
+        site.run("doctor --repair").exits(0);
+        assert_eq!(count(&site.check(&many()), "duplicate", "unchanged"), 4000);
+    }
 }
 
 #[test]

@@ -141,3 +141,17 @@ fn a_store_keeps_its_policy_and_refuses_another() {
         site.run("ingest - --policy other.json").exits(2).says("differs in fingerprint").says("policy shadow");
     }
 }
+
+#[test]
+fn ids_and_texts_are_found_once_their_buckets_are_on_disk() {
+    let site = Site::with(&[doc("twice", "first"), doc("again", "deleted")]);
+    site.json("delete again");
+    site.ingest(&pages(0..4000));
+    assert!(!site.files("store/buckets").is_empty());
+    let records = [doc("twice", "first"), doc("twice", "second"), doc("again", "deleted"), doc("copy", "FIRST")];
+    assert_eq!(column(&site.ingest(&records), "duplicate"), "unchanged none none exact");
+    assert_eq!(count(&site.ingest(&records), "duplicate", "unchanged"), 4);
+    assert_eq!(["twice", "again"].map(|id| site.json(&format!("explain {id}")).as_array().unwrap().len()), [2, 1]);
+    assert_eq!(site.json("delete again")["deleted"], 1);
+    site.is_sound();
+}

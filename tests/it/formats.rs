@@ -160,3 +160,60 @@ fn versions_of_a_page_share_a_cluster_and_a_sites_articles_do_not() {
     assert!(string(&record["text"]).starts_with("Café") && record["extractor"].is_string() && record["html"].is_null());
     site.pipe("ingest - --input-format html", "<div>".repeat(200_000)).exits(1).says("nested deeper");
 }
+
+#[test]
+fn a_stored_record_that_flags_would_read_differently_is_rejected() {
+    let site = Site::new();
+    site.write("in.jsonl", jsonl(&[json!({"text": "A title", "also": "As long", "body": words(1, 60)})]));
+    site.json("ingest in.jsonl");
+    assert_eq!(site.json("ingest in.jsonl --text-field text --profile text")["unchanged"], 1);
+    for flags in ["--text-field body", "--text-field also", "--profile ocr"] {
+        site.run(&format!("ingest in.jsonl {flags}")).exits(1).says("was read with another").says("delete it first");
+    }
+    site.json("delete in.jsonl:1");
+    assert_eq!(site.json("ingest in.jsonl --text-field body")["new"], 1);
+    assert_eq!(site.json("explain in.jsonl:1")[0]["tokens"], 60);
+}
+
+#[test]
+fn a_list_replaces_an_earlier_one_and_no_other_file() {
+    let (site, precious) = (Site::new(), jsonl(&pages(5..9)));
+    site.write("a.jsonl", &precious);
+    site.write("b.jsonl", jsonl(&[doc("one", "same"), doc("two", "same"), json!({})]));
+    for (command, list, lines) in [("ingest", "verdicts", 2), ("ingest", "rejects", 1), ("run --out out", "members", 2)]
+    {
+        site.run(&format!("{command} --{list} a.jsonl b.jsonl")).exits(2).says("a.jsonl holds other data");
+        assert_eq!(site.read("a.jsonl"), precious);
+        for _ in 0..2 {
+            let _ = std::fs::remove_dir_all(site.path("out"));
+            site.run(&format!("{command} --{list} {list} b.jsonl")).exits(1);
+            assert_eq!(site.read(list).lines().count(), lines);
+        }
+    }
+    let mut states = Vec::from_iter(parse_lines(&site.read("members")).iter().map(|member| string(&member["state"])));
+    states.sort();
+    assert_eq!(states, ["duplicate", "kept"]);
+}
+
+#[test]
+fn a_parquet_map_with_numbers_for_keys_is_kept_as_a_list() {
+    use arrow_array::builder::{Int32Builder, MapBuilder, StringBuilder};
+    use arrow_array::{ArrayRef, RecordBatch, StringArray};
+    let mut notes = MapBuilder::new(None, Int32Builder::new(), StringBuilder::new());
+    for (page, note) in [(3, "a"), (5, "b")] {
+        notes.keys().append_value(page);
+        notes.values().append_value(note);
+    }
+    notes.append(true).unwrap();
+    let columns: [ArrayRef; 2] =
+        [std::sync::Arc::new(StringArray::from(vec!["Hi"])), std::sync::Arc::new(notes.finish())];
+    let batch = RecordBatch::try_from_iter(["text", "notes"].into_iter().zip(columns)).unwrap();
+    let mut file = parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    file.write(&batch).unwrap();
+    let site = Site::new();
+    site.write("in.parquet", file.into_inner().unwrap());
+    site.json("run in.parquet --out out");
+    let entries = site.exported("out", "")[0]["notes"].as_array().unwrap().clone();
+    let values = entries.iter().flat_map(|entry| entry.as_object().unwrap().values().cloned());
+    assert_eq!(Value::from_iter(values), json!([3, "a", 5, "b"]));
+}

@@ -18,7 +18,8 @@ fn schema(api: &Value, name: &str) -> Value {
 
 #[test]
 fn the_schemas_are_those_of_the_code() {
-    let api = dedupd::http::openapi();
+    let site = Site::new();
+    let api = site.serve().ask("GET /openapi.json", "").json();
     for name in api.to_string().split("#/components/schemas/").skip(1).map(|rest| rest.split('"').next().unwrap()) {
         assert!(api["components"]["schemas"][name].is_object(), "{name} is not described");
     }

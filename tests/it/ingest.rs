@@ -84,8 +84,8 @@ fn commands_that_read_create_no_store_and_a_new_store_is_private() {
 #[test]
 fn a_newer_format_is_refused() {
     let site = Site::with(&pages(0..1));
-    site.write("store/FORMAT", "3\n");
-    site.run("status").exits(2).says("the store has format 3");
+    site.write("store/FORMAT", "99\n");
+    site.run("status").exits(2).says("the store has format 99");
     site.run("ingest -").exits(2).says("upgrade dedupd");
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::support::*;
 
-const FIRST_FORMAT: u32 = 2;
+const FIRST_FORMAT: u32 = 3;
 
 /// Later releases may say more, but must still say this.
 fn includes(found: &Value, expected: &Value) -> bool {

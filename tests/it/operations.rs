@@ -195,11 +195,12 @@ fn the_log_can_be_json_and_holds_no_text() {
 #[test]
 fn the_nightly_job_activates_and_prunes_unless_it_is_blocked() {
     let site = Site::with(&pages(0..9));
-    let names: Vec<_> = (0..3).map(|_| string(&site.json("nightly --keep 2")["manifest"]["name"])).collect();
+    let names: Vec<_> = (0..4).map(|_| string(&site.json("nightly --keep 2")["manifest"]["name"])).collect();
+    assert_ne!(names[3], names[0], "the name of a pruned snapshot is given again");
     assert!(names[0].len() == "2026-03-01".len() && names[0].starts_with("20"));
     site.ingest(&[plus(doc("made", "up"), json!({"synthetic": true}))]);
     site.run("nightly --keep 1").exits(1).says("BLOCKED").says("maxUnknownProvenanceRate");
-    assert_eq!(site.json("status")["activeSnapshot"], names[2]);
+    assert_eq!(site.json("status")["activeSnapshot"], names[3]);
     assert_eq!(column(site.json("snapshot list").as_array().unwrap(), "state"), "READY READY BLOCKED");
 }
 

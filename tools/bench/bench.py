@@ -48,4 +48,5 @@ def median_cost(costs: list[Cost]) -> Cost:
         statistics.median(cost.cpu for cost in costs),
         statistics.median(cost.wall for cost in costs),
         statistics.median(cost.peak_mib for cost in costs),
+        statistics.median(cost.system for cost in costs),
     )

@@ -23,14 +23,17 @@ class Cost:
     cpu: float
     wall: float
     peak_mib: float
+    # The part of `cpu` that is system time. It is known only for a process that has ended.
+    system: float = 0
 
     def beside(self, other: "Cost") -> "Cost":
         """The cost of two processes that ran together, by this one's clock."""
-        return Cost(self.cpu + other.cpu, self.wall, self.peak_mib + other.peak_mib)
+        return Cost(self.cpu + other.cpu, self.wall, self.peak_mib + other.peak_mib, self.system + other.system)
 
     def then(self, other: "Cost") -> "Cost":
         """The cost of two processes that ran one after the other."""
-        return Cost(self.cpu + other.cpu, self.wall + other.wall, max(self.peak_mib, other.peak_mib))
+        peak_mib = max(self.peak_mib, other.peak_mib)
+        return Cost(self.cpu + other.cpu, self.wall + other.wall, peak_mib, self.system + other.system)
 
 
 class Failed(Exception):
@@ -60,7 +63,7 @@ class Process:
         self.output.seek(0)
         if self.child.returncode not in statuses:
             raise self.failure()
-        return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+        return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, usage.ru_stime)
 
     def running(self) -> bool:
         """Leaves an ended process for `wait` to measure."""

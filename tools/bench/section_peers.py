@@ -84,10 +84,10 @@ def size(documents: Input) -> str:
 
 def show(title: str, results: Trial, baseline: str, ratio_column: str) -> None:
     rows = [
-        [name, *cost_cells(cost), f"{cost.cpu / results[baseline][0].cpu:.2f}", note]
+        [name, *cost_cells(cost), f"{cost.system:.2f}", f"{cost.cpu / results[baseline][0].cpu:.2f}", note]
         for name, (cost, note) in results.items()
     ]
-    table(title, ["Command", *COST_COLUMNS, ratio_column, "Result"], rows)
+    table(title, ["Command", *COST_COLUMNS, "System s", ratio_column, "Result"], rows)
     print("\nThe three sets are GSM8K, HumanEval and MMLU. A peer's peak memory is that of its largest process.")
 
 

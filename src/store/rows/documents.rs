@@ -80,7 +80,7 @@ pub struct Group {
     pub living: Option<DocId>,
     /// Hashes of the first few spellings of the text, and the holder of each.
     pub spellings: Vec<([u8; 16], DocId)>,
-    /// Digests of the shingles that are in buckets already, under profiles other than `text`.
+    /// Digests of the first few sets of shingles that are in buckets already, under profiles other than `text`.
     pub sketches: Vec<u64>,
 }
 

@@ -26,17 +26,22 @@ pub struct SnapshotRow {
     pub certified: Commit,
 }
 
+/// How far a snapshot has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum SnapshotState {
+    /// Its freeze is under way.
     Building,
+    /// It passed every check.
     Ready,
+    /// It failed one, and cannot be used.
     Blocked,
 }
 
-/// In the order in which they win a conflict.
+/// A part of a snapshot. They stand in the order in which they win a conflict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it all")]
 pub enum Split {
     Train,
     Test,
