@@ -95,7 +95,7 @@ fn routes() -> (Router<Arc<Engine>>, utoipa::openapi::OpenApi) {
 }
 
 /// The OpenAPI document, which is also the table of who may call what.
-pub fn openapi() -> serde_json::Value {
+fn openapi() -> serde_json::Value {
     serde_json::json!(routes().1)
 }
 

@@ -1,7 +1,7 @@
 //! A Bloom filter of the buckets that are on disk. Nearly all keys asked for are new, and one read here
 //! spares a page of each run.
 
-use std::sync::atomic::{AtomicIsize, Ordering};
+use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::RwLock;
 
@@ -29,7 +29,7 @@ impl DiskFilter {
     }
 
     pub fn add(&self, entries: &[Entry]) {
-        self.built.write().iter_mut().for_each(|filter| filter.add(entries));
+        self.built.read().iter().for_each(|filter| filter.add(entries));
     }
 }
 
@@ -58,7 +58,7 @@ impl Store {
         // The old one goes first, so that both need not be held.
         *self.filter.built.write() = None;
         self.filter.patience.store(isize::MAX, Ordering::Relaxed);
-        let Some(mut filter) = Filter::for_keys(self.entries_on_disk() + self.table_entries(), most_bytes) else {
+        let Some(filter) = Filter::for_keys(self.entries_on_disk() + self.table_entries(), most_bytes) else {
             return;
         };
         let runs = self.runs();
@@ -71,38 +71,43 @@ impl Store {
 }
 
 /// Each key sets four bits of one word, and keys in order have their words in order.
+///
+/// Lookups go on while one thread adds to it. They find those keys in memory until it has finished.
 struct Filter {
-    words: Vec<u64>,
-    keys: usize,
+    words: Vec<AtomicU64>,
+    keys: AtomicUsize,
 }
 
 impl Filter {
     /// An empty one for about this many keys, unless `most_bytes` would give them under two bits each.
     fn for_keys(keys: usize, most_bytes: usize) -> Option<Self> {
-        (2 * keys < 8 * most_bytes)
-            .then(|| Self { words: vec![0; (keys * ROOMY_BITS / 64).clamp(1, most_bytes / 8)], keys: 0 })
+        let words = (0..(keys * ROOMY_BITS / 64).clamp(1, most_bytes / 8)).map(|_| AtomicU64::new(0));
+        (2 * keys < 8 * most_bytes).then(|| Self { words: words.collect(), keys: 0.into() })
     }
 
     fn is_outgrown(&self, most_bytes: usize) -> bool {
-        self.keys * CROWDED_BITS > self.words.len() * 64 && self.words.len() < most_bytes / 8
+        self.keys.load(Ordering::Relaxed) * CROWDED_BITS > self.words.len() * 64 && self.words.len() < most_bytes / 8
     }
 
-    fn place(&self, key: u64) -> (usize, u64) {
+    fn place(&self, key: u64) -> (&AtomicU64, u64) {
         let word = (u64::from((key >> 24) as u32) * self.words.len() as u64) >> 32;
-        (word as usize, 1 << (key & 63) | 1 << (key >> 6 & 63) | 1 << (key >> 12 & 63) | 1 << (key >> 18 & 63))
+        (
+            &self.words[word as usize],
+            1 << (key & 63) | 1 << (key >> 6 & 63) | 1 << (key >> 12 & 63) | 1 << (key >> 18 & 63),
+        )
     }
 
-    fn add(&mut self, entries: &[Entry]) {
+    fn add(&self, entries: &[Entry]) {
         for entry in entries {
             let (word, bits) = self.place(entry.0);
-            self.words[word] |= bits;
+            word.store(word.load(Ordering::Relaxed) | bits, Ordering::Relaxed);
         }
-        self.keys += entries.len();
+        self.keys.fetch_add(entries.len(), Ordering::Relaxed);
     }
 
     /// The positions of the keys that it may have.
     fn sift(&self, keys: &[u64]) -> Vec<usize> {
         let places = keys.iter().map(|&key| self.place(key)).enumerate();
-        places.filter(|&(_, (word, bits))| bits & !self.words[word] == 0).map(|(at, _)| at).collect()
+        places.filter(|&(_, (word, bits))| bits & !word.load(Ordering::Relaxed) == 0).map(|(at, _)| at).collect()
     }
 }

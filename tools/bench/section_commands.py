@@ -49,5 +49,7 @@ def run(bench: Bench) -> None:
     routes = [label for label in labels if " /" in label]
     show("Every command", [label for label in labels if label not in routes], columns)
     show("Routes by themselves", routes, {name: results for name, results in columns.items() if routes[0] in results})
-    expect_every_command(bench.binary, labels)
+    # The spark section times these.
+    backfill = [f"backfill {step}" for step in ("plan", "keys", "part", "decide", "write", "merge")]
+    expect_every_command(bench.binary, labels + backfill)
     print("\nBy the daemon's counters, the commands above reached every other route of the OpenAPI document.")

@@ -14,7 +14,7 @@ from store import expect_ready, exported_bytes
 
 DAFT, FASTSKETCH = "Daft", "FastSketchLSH"
 CHECK, INGEST, RUN = "`check`, empty index, three sets", "`ingest`, three sets", "`run` to exported splits, three sets"
-SERVED = "`ingest` through a daemon, three sets"
+SERVED, KEPT = "`ingest` through a daemon, three sets", "`run --data`, which keeps its store"
 
 
 def peer(script: str, name: str, corpus: Input) -> tuple[Cost, str]:
@@ -61,14 +61,18 @@ def trial(bench: Bench, store_sizes: list[float]) -> Trial:
         with store.serving() as daemon:
             cost, counts = store.ingest(corpus)
         rows[SERVED] = cost.beside(daemon.total), f"{summary(counts)}; both processes"
+    return rows | {RUN: whole_job(bench, corpus, sets, False), KEPT: whole_job(bench, corpus, sets, True)}
+
+
+def whole_job(bench: Bench, corpus: Input, sets: list[Path], keeps_store: bool) -> tuple[Cost, str]:
     with bench.store() as store:
-        out = store.folder / "out"
-        cost, result = store.call("run", corpus.path, *(f"--eval={path}" for path in sets), "--out", out)
-        manifest = result["manifest"]
+        out, data = store.folder / "out", ["--data", str(store.data)] if keeps_store else []
+        arguments = [*data, "--json", "run", str(corpus.path), *(f"--eval={path}" for path in sets), f"--out={out}"]
+        process = Process([bench.binary, *arguments], {"TMPDIR": str(store.folder)})
+        cost, manifest = process.wait(), process.json()["manifest"]
         expect_ready(manifest, corpus.count)
         expect("sets in the snapshot", len(manifest["evals"]), len(sets))
-        rows[RUN] = cost, f"{manifest['counts']['kept']:,} kept; {exported_bytes(manifest, out) / 1e6:.0f} MB"
-    return rows
+        return cost, f"{manifest['counts']['kept']:,} kept; {exported_bytes(manifest, out) / 1e6:.0f} MB"
 
 
 @functools.cache
