@@ -216,9 +216,10 @@ fn a_question_asked_again_with_its_choices_shuffled_is_no_stock_line() {
 
 #[test]
 fn a_small_tainted_cluster_taints_the_larger_one_that_it_joins() {
-    let (site, links) = (Site::new(), Vec::from_iter((0..=16).map(|number| doc(number, link(1, number)))));
+    // The two meet far from the member, so the document that joins them holds none of it.
+    let (site, links) = (Site::new(), (0..=16).chain((17..=50).rev()).map(|number| doc(number, link(1, number))));
     site.add_eval("quiz", &[json!({"question": link(1, 0)})]);
-    site.ingest(&[&links[..1], &links[2..], &links[1..2]].concat());
-    assert_eq!(check(&site, &[link(1, 17)]), "cluster");
-    assert_eq!(count(site.freeze("s").values(), "state", "quarantined"), 17);
+    site.ingest(&Vec::from_iter(links));
+    assert_eq!(check(&site, &[link(1, 51)]), "cluster");
+    assert_eq!(count(site.freeze("s").values(), "state", "quarantined"), 51);
 }
