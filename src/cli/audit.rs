@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::report::words::{count, percent, word};
 use anyhow::{Context, Result, ensure};
 
 use super::Exit;
@@ -10,6 +9,7 @@ use super::connect::StoreOptions;
 use super::feed::{Reading, Source};
 use super::output::{Output, table};
 use crate::http::Request;
+use crate::report::words::{count, percent, word};
 use crate::snapshot::{Audit, AuditOptions};
 use crate::store::Split;
 

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::report::words::{contamination, count, duplicate, word};
 use anyhow::Result;
 
 use super::Exit;
@@ -14,6 +13,7 @@ use crate::engine::{Contamination, Duplicate, Explanation, Status, Verdict};
 use crate::http::Request;
 use crate::input::Chunk;
 use crate::report::tables;
+use crate::report::words::{contamination, count, duplicate, word};
 use crate::store::Access;
 
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ impl Check {
                 (Source::Files(inputs), rejects)
             }
         };
-        let (mut lines, mut last_reason) = (LineFile::create::<Verdict>(Path::new("-"), &[])?, None);
+        let (mut lines, mut last_reason) = (LineFile::stdout(), None);
         let mut print = |mut verdicts: Vec<Verdict>| {
             if output.json {
                 return lines.write(verdicts);

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::report::words::{count, some_of, word};
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
@@ -16,6 +15,7 @@ use crate::gate::Impact;
 use crate::http::{ApprovalRequest, Client, Names, Packing, Request, Wait};
 use crate::input::{InputOptions, Inputs};
 use crate::report::tables;
+use crate::report::words::{count, some_of, word};
 use crate::store::{Access, EvalSet};
 
 #[derive(clap::Subcommand)]

@@ -1,11 +1,11 @@
 //! `snapshot export`. The files are written here, so they belong to the caller wherever the daemon runs.
 
-use crate::report::words::count;
 use anyhow::Result;
 
 use super::{interrupt, progress};
 use crate::export::{Export, ExportOptions};
 use crate::http::{Client, ExportReceipt, Request};
+use crate::report::words::count;
 use crate::snapshot::{Column, Manifest};
 use crate::store::Split;
 

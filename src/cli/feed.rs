@@ -5,7 +5,6 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
-use crate::report::words::count;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
 use serde::Serialize;
@@ -17,6 +16,7 @@ use crate::engine::{Outcome, Rejection, Reply, Tally, Verdict};
 use crate::http::{Client, Delivery, Problem, Request, Upload};
 use crate::input::{Chunk, InputOptions, Inputs, Sink};
 use crate::record::RecordOptions;
+use crate::report::words::count;
 
 /// Rejections beyond these are only counted, unless they go to a file.
 const REJECTIONS_SHOWN: u64 = 50;
@@ -84,21 +84,30 @@ impl Sink for Feeder {
 pub struct LineFile(BufWriter<Box<dyn Write>>, String);
 
 impl LineFile {
+    fn new(file: impl Write + 'static, label: String) -> Self {
+        Self(BufWriter::with_capacity(1 << 16, Box::new(file)), label)
+    }
+
+    pub fn stdout() -> Self {
+        Self::new(io::stdout(), "standard output".into())
+    }
+
     /// `-` is standard output. Creating a file empties it, so one that holds anything but an earlier list of `T` is refused.
     pub fn create<T: DeserializeOwned>(path: &Path, inputs: &[&Inputs]) -> Result<Self> {
         let label = path.display().to_string();
+        if label == "-" {
+            return Ok(Self::stdout());
+        }
         ensure!(
             !inputs.iter().any(|inputs| inputs.include(path)),
             "{label} is one of the inputs; write to another file"
         );
-        if label != "-" && path.is_file() {
+        if path.is_file() {
             let earlier = io::BufReader::new(File::open(path).context(label.clone())?);
             let first = serde_json::Deserializer::from_reader(earlier).into_iter::<T>().next();
             ensure!(first.is_none_or(|first| first.is_ok()), "{label} holds other data; write to another file");
         }
-        let file: Box<dyn Write> =
-            if label == "-" { Box::new(io::stdout()) } else { Box::new(File::create(path).context(label.clone())?) };
-        Ok(Self(BufWriter::with_capacity(1 << 16, file), label))
+        Ok(Self::new(File::create(path).context(label.clone())?, label))
     }
 
     /// Writes the lines of a listing.

@@ -1,6 +1,5 @@
 //! `permit`, `model`, `token` and `log`.
 
-use crate::report::words::word;
 use anyhow::Result;
 
 use super::Exit;
@@ -8,6 +7,7 @@ use super::connect::StoreOptions;
 use super::output::{Output, facts, relay, table};
 use crate::gate::{IssuedToken, Model, NewModel, NewToken, PermitRequest};
 use crate::http::Request;
+use crate::report::words::word;
 use crate::store::{Access, Decision, Permit, Token};
 
 #[derive(clap::Subcommand)]

@@ -1,9 +1,8 @@
 //! A manifest, for people.
 
-use crate::report::words::{count, percent, some_of, word};
-
 use super::output::{facts, render, table};
 use crate::report::tables;
+use crate::report::words::{count, percent, some_of, word};
 use crate::snapshot::Manifest;
 use crate::store::{EvalSet, Split};
 

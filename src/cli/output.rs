@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use crate::report::tables::Table;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::Exit;
+use super::feed::LineFile;
 use crate::http::{Client, Request};
+use crate::report::tables::Table;
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -26,10 +27,7 @@ impl Output {
 
 /// Copies a reply of JSON Lines to standard output.
 pub fn relay(client: &Client, request: Request) -> Result<Exit> {
-    let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    client.lines(request, |line| anyhow::Ok(stdout.write_all(line)?))?;
-    stdout.flush()?;
-    Ok(Exit::Yes)
+    LineFile::stdout().relay(client, request).map(|()| Exit::Yes)
 }
 
 pub fn warn(message: impl Display) {

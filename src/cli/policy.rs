@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::report::tables::{self, Table};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::connect::{StoreOptions, read_policy};
@@ -13,6 +12,7 @@ use super::{Exit, progress};
 use crate::engine::{NewNote, ShadowOptions, Trial, TrialState};
 use crate::http::{Client, Request};
 use crate::policy::Policy;
+use crate::report::tables::{self, Table};
 use crate::report::words::{count, word};
 use crate::store::Access;
 

@@ -4,8 +4,6 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use crate::report::spreadsheet::write_row;
-use crate::report::words::{count, word};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
@@ -16,7 +14,9 @@ use super::{Exit, progress};
 use crate::engine::Report;
 use crate::http::{Client, Request};
 use crate::input::{InputOptions, Inputs};
+use crate::report::spreadsheet::write_row;
 use crate::report::tables;
+use crate::report::words::{count, word};
 use crate::review::{Imported, LabelOptions, Rates, Sample, SampleOptions, ShownPair};
 use crate::store::Access;
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::report::words::count;
 use anyhow::{Context, Result};
 
 use super::connect::StoreOptions;
@@ -12,6 +11,7 @@ use super::{Exit, export, manifest, progress};
 use crate::export::ExportOptions;
 use crate::http::{Active, Client, ExportReceipt, Names, Prune, Request, VerifyRequest};
 use crate::report::tables;
+use crate::report::words::count;
 use crate::snapshot::{Diff, FreezeOptions, Manifest, Summary, Verification};
 use crate::store::{Access, SnapshotState};
 

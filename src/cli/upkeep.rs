@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::report::words::{all_or_none, bytes, count};
 use anyhow::Result;
 
 use super::connect::StoreOptions;
@@ -12,6 +11,7 @@ use crate::backup::{Backup, try_restore};
 use crate::doctor::Diagnosis;
 use crate::engine::{Deletion, DeletionRequest, Engine, Holdings};
 use crate::http::Request;
+use crate::report::words::{all_or_none, bytes, count};
 use crate::store::Access;
 
 #[derive(clap::Subcommand)]
