@@ -3,13 +3,13 @@
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Format, InputOptions};
+use super::{Format, InputOptions, paperwork};
 use crate::error::{Error, IoContext, Result};
 use crate::profile::Syntax;
 
@@ -17,7 +17,7 @@ use crate::profile::Syntax;
 #[derive(Serialize, Deserialize)]
 pub struct Input {
     pub(super) path: Option<PathBuf>,
-    /// Its path, for messages.
+    /// Its path from the current folder if it is inside that, and otherwise its absolute path.
     pub label: String,
     /// Its id as a document: its path from the folder that was named, wherever that is.
     pub(super) name: String,
@@ -30,14 +30,16 @@ pub struct Input {
 
 pub struct Inputs {
     pub files: Vec<Input>,
-    /// Files in folders that are hidden, or of no known format.
+    /// Files in folders that are hidden, describe a data set, or are of no known format.
     pub skipped: u64,
+    /// The labels of those of no known format.
+    pub unknown: Vec<String>,
 }
 
 impl Inputs {
     /// `-` is standard input. Folders are walked in order of name, following links.
     pub fn find(paths: &[PathBuf], options: &InputOptions) -> Result<Self> {
-        let mut inputs = Self { files: Vec::new(), skipped: 0 };
+        let mut inputs = Self { files: Vec::new(), skipped: 0, unknown: Vec::new() };
         for path in paths {
             if path.as_os_str() == "-" {
                 let (label, name) = ("stdin".into(), "stdin".into());
@@ -64,6 +66,8 @@ impl Inputs {
 
     fn add_folder(&mut self, folder: &Path, options: &InputOptions) -> io::Result<()> {
         let own_name = PathBuf::from(folder.canonicalize()?.file_name().unwrap_or_default());
+        let is_export = is_export(folder);
+        let mut files = Vec::new();
         let mut entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next() {
             let leads_nowhere =
@@ -74,7 +78,9 @@ impl Inputs {
             }
             let entry = entry?;
             let (name, is_folder) = (entry.file_name().to_string_lossy(), entry.file_type().is_dir());
-            if name.starts_with('.') || is_folder && is_own_output(entry.path()) {
+            let is_own_output = is_folder && (is_store(entry.path()) || self::is_export(entry.path()))
+                || is_export && entry.depth() == 1 && name != "data";
+            if name.starts_with('.') || is_own_output || paperwork::is_bookkeeping(entry.path()) {
                 self.skipped += 1;
                 if is_folder {
                     entries.skip_current_dir();
@@ -87,11 +93,20 @@ impl Inputs {
                 // Spark and `split` name their shards without an extension.
                 let is_shard = input.extension.is_empty() && name.contains(|c: char| c.is_ascii_digit());
                 match input.size {
-                    Some(_) if options.input_format.or(input.format).is_some() || is_shard => self.files.push(input),
-                    _ => self.skipped += 1,
+                    Some(_) if options.input_format.or(input.format).is_some() || is_shard => files.push(input),
+                    _ => {
+                        self.skipped += 1;
+                        if !paperwork::may_describe(&input) {
+                            self.unknown.push(input.label);
+                        }
+                    }
                 }
             }
         }
+        let found = files.len();
+        paperwork::remove(&mut files);
+        self.skipped += (found - files.len()) as u64;
+        self.files.append(&mut files);
         Ok(())
     }
 
@@ -109,10 +124,32 @@ impl Inputs {
     }
 }
 
-/// Whether a folder is one of dedupd's stores or exports, as `dedupd run .` meets the second time.
-fn is_own_output(folder: &Path) -> bool {
+/// `dedupd run .` meets its own store and export the second time.
+fn is_store(folder: &Path) -> bool {
+    folder.join("dedupd.lock").exists()
+}
+
+fn is_export(folder: &Path) -> bool {
     let manifest = || std::fs::read_to_string(folder.join("manifest.json")).unwrap_or_default();
-    folder.join("dedupd.lock").exists() || folder.join("data").is_dir() && manifest().contains("\"builder\": \"dedupd ")
+    folder.join("data").is_dir() && manifest().contains("\"builder\": \"dedupd ")
+}
+
+/// The same for every spelling of a path. Links are not followed.
+fn label(path: &Path) -> io::Result<String> {
+    let current = std::env::current_dir()?;
+    let mut absolute = PathBuf::new();
+    for component in current.join(path).components() {
+        match component {
+            // After a link, `..` does not lead back to where the link is.
+            Component::ParentDir if !absolute.is_symlink() && !absolute.ends_with("..") => _ = absolute.pop(),
+            other => absolute.push(other),
+        }
+    }
+    // A shell's $PWD keeps the links by which the folder was reached.
+    let by_shell = std::env::var_os("PWD").map(PathBuf::from);
+    let by_shell =
+        || absolute.strip_prefix(by_shell.filter(|pwd| pwd.canonicalize().is_ok_and(|pwd| pwd == current))?).ok();
+    Ok(absolute.strip_prefix(&current).ok().or_else(by_shell).unwrap_or(&absolute).display().to_string())
 }
 
 impl Input {
@@ -132,7 +169,8 @@ impl Input {
         let extension = lower.split('.').skip(1).filter(|part| !is_compression(part)).last().unwrap_or_default();
         let format = match extension {
             "jsonl" | "ndjson" | "jl" | "json" | "jsonlines" => Some(Format::Json),
-            "csv" | "tsv" | "tab" | "psv" => Some(Format::Csv),
+            "csv" | "psv" => Some(Format::Csv),
+            "tsv" | "tab" => Some(Format::Tsv),
             "parquet" | "pq" => Some(Format::Parquet),
             "warc" | "wet" | "wat" => Some(Format::Warc),
             "html" | "htm" | "xhtml" => Some(Format::Html),
@@ -141,7 +179,7 @@ impl Input {
         };
         Ok(Self {
             path: Some(path.into()),
-            label: path.display().to_string(),
+            label: label(path)?,
             name: name.display().to_string(),
             extension: extension.into(),
             format,

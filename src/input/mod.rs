@@ -6,12 +6,15 @@ mod chunk;
 mod decode;
 mod discover;
 mod file;
-mod json_array;
+mod json;
 mod lines;
 mod output;
+mod paperwork;
 mod parquet;
+mod splitter;
 mod table;
 mod warc;
+mod wrapper;
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -25,6 +28,7 @@ pub use lines::Lines;
 
 use self::decode::peek;
 use self::output::Output;
+use self::table::Quoting;
 use crate::error::{IoContext, Result};
 
 /// How to turn an input's bytes into records.
@@ -41,16 +45,24 @@ pub struct InputOptions {
     /// The column names of a CSV or TSV file that has no header
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub columns: Vec<String>,
+    /// The line of a CSV or TSV file that names the columns; those above it are passed over [default: detected]
+    #[arg(long, value_name = "LINE")]
+    pub header_row: Option<u64>,
+    /// How a CSV or TSV file quotes its cells [default: detected]
+    #[arg(long, value_name = "RULE")]
+    pub quoting: Option<Quoting>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Format {
-    /// JSON Lines, or a JSON array
-    #[value(name = "jsonl", alias = "json")]
+    /// JSON Lines, a JSON array, or an object that wraps its records
     Json,
+    /// The same, but an object is always one record
+    Jsonl,
     /// A table with any usual separator
-    #[value(alias = "tsv")]
     Csv,
+    /// The same, with tabs where they fit
+    Tsv,
     Parquet,
     /// WARC or WET
     #[value(alias = "wet")]
@@ -115,20 +127,29 @@ impl Input {
                 None => parquet::read(decode::spool(bytes)?, &|_| {}, output),
             },
             Some(Format::Warc) => warc::read(BufReader::with_capacity(1 << 16, bytes), options.encoding, output),
-            Some(Format::Csv) => table::read(decode::to_utf8(bytes, options.encoding), &options.columns, output),
+            Some(format @ (Format::Csv | Format::Tsv)) => {
+                let text = decode::to_utf8(bytes, options.encoding);
+                table::read(text, self.text_again(options)?, format == Format::Tsv, options, output)
+            }
             Some(format @ (Format::Text | Format::Html)) => file::read(bytes, self, format, options.encoding, output),
-            declared @ (Some(Format::Json) | None) => {
+            declared @ (Some(Format::Json | Format::Jsonl) | None) => {
                 let (start, text) = peek(decode::to_utf8(bytes, options.encoding), enough)?;
                 match start.trim_ascii_start() {
                     [_, 0, ..] | [0, _, ..] => Err(invalid(BINARY)),
-                    [b'[', ..] | [b'{', b'\n', ..] | [b'{', b'\r', b'\n', ..] => json_array::read(text, output),
-                    [first, ..] if *first != b'{' && declared.is_none() && self.size.is_some() => {
+                    [first, ..] if !b"{[".contains(first) && declared.is_none() && self.size.is_some() => {
                         Err(invalid("its format cannot be told from its name or its start; give --input-format"))
                     }
-                    _ => Lines::new(&self.label, text).try_for_each(|chunk| output.send(chunk?)),
+                    start => json::read(text, start.starts_with(b"["), declared != Some(Format::Jsonl), output),
                 }
             }
         }
+    }
+
+    /// A second reader of the input's text, unless it is a pipe.
+    fn text_again(&self, options: &InputOptions) -> io::Result<Option<decode::Reader<'static>>> {
+        let Some(path) = self.path.as_ref().filter(|_| self.size.is_some()) else { return Ok(None) };
+        let (_, bytes) = decode::decompress(Box::new(File::open(path)?))?;
+        Ok(Some(Box::new(decode::to_utf8(bytes, options.encoding))))
     }
 }
 

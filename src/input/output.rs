@@ -7,7 +7,7 @@ use super::chunk::{CHUNK_BYTES, Chunk};
 use crate::record::{MAX_RECORD_BYTES, Refusal, too_large};
 
 pub struct Output<'a> {
-    input: &'a str,
+    pub input: &'a str,
     pub sink: &'a mut dyn Sink,
     /// Whether each record goes at once, because the next may be long in coming.
     eager: bool,

@@ -5,6 +5,7 @@
 mod envelope;
 mod html;
 mod json;
+mod repair;
 mod shape;
 mod strings;
 mod time;
@@ -16,6 +17,7 @@ use utoipa::IntoParams;
 pub use envelope::Envelope;
 pub use html::reduce_html;
 pub use json::{Fields, Json};
+pub use repair::repair;
 pub use shape::{is_text_field, leaves};
 pub use time::{DateOrder, parse_time};
 
