@@ -8,14 +8,16 @@ mod log;
 mod ocr;
 mod short;
 mod syntax;
+mod system;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use chat::opens_with_system_turn;
+pub use chat::{Speaker, is_rendered_chat, turns_of};
 pub use syntax::Syntax;
+pub use system::opens_with_system_turn;
 
 use crate::buffer::Buffer;
 use crate::sketch::Passage;
@@ -89,7 +91,7 @@ impl Treatment {
         let units = match self.profile {
             Profile::Text | Profile::Dialogue => {
                 let mut grams = analysed.tokens.sequence.grams(n, analysed.text_tokens());
-                let system = analysed.tokens.count_before(chat::system_bytes(analysed.text())).min(grams.len());
+                let system = analysed.tokens.count_before(system::system_bytes(analysed.text())).min(grams.len());
                 grams.drain(..system);
                 return grams;
             }

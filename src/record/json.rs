@@ -36,6 +36,39 @@ impl<'a> Json<'a> {
         self.raw().starts_with('"')
     }
 
+    /// Whether it is neither an object nor an array.
+    pub fn is_scalar(self) -> bool {
+        !self.raw().starts_with(['{', '['])
+    }
+
+    /// Null, spaces, or an empty array or object.
+    pub fn is_blank(self) -> bool {
+        match self.raw().as_bytes() {
+            [b'"' | b'[' | b'{', inside @ .., _] => inside.trim_ascii_start().is_empty(),
+            _ => self.is_null(),
+        }
+    }
+
+    /// Whether the two are one value at one place in their record.
+    pub fn is(self, other: Json) -> bool {
+        std::ptr::eq(self.raw(), other.raw())
+    }
+
+    /// Whether `other`, from the same record, is this value or lies inside it.
+    pub fn contains(self, other: Json) -> bool {
+        self.raw().as_bytes().as_ptr_range().contains(&other.raw().as_ptr())
+    }
+
+    /// What is between a string's quotes, with its escapes.
+    pub fn string_as_written(self) -> Option<&'a str> {
+        self.raw().strip_prefix('"')?.strip_suffix('"')
+    }
+
+    /// A string's contents, or any other value as it is written.
+    pub fn text(self) -> Result<Cow<'a, str>, Refusal> {
+        if self.is_string() { decode(self.raw()) } else { Ok(self.raw().into()) }
+    }
+
     pub fn fields(self) -> Option<Fields<'a>> {
         self.raw().starts_with('{').then(|| serde_json::from_str(self.raw()).ok())?
     }
@@ -132,16 +165,30 @@ impl<'a> Fields<'a> {
         names.iter().find_map(|name| self.get(name))
     }
 
-    /// A field that may be nested, as in `metadata.url` or `answers.0`.
+    /// A field that may be nested, as in `metadata.url`, `answers.0` or `messages[0].content`.
     pub fn path(&self, path: &str) -> Option<Json<'a>> {
         self.find(path).or_else(|| {
-            let mut steps = path.split('.');
+            let mut steps = steps_of(path);
             let outer = self.find(steps.next()?)?;
             steps.try_fold(outer, |value, step| match value.items() {
-                Some(items) => items.get(step.parse::<usize>().ok()?).copied(),
+                Some(items) => item(&items, step),
                 None => value.fields()?.find(step),
             })
         })
+    }
+
+    /// The same, but a path that gives no number for a list, such as `messages.name`, leads into each of its items.
+    pub fn all_at(&self, path: &str) -> Vec<Json<'a>> {
+        if let Some(value) = self.find(path) {
+            return vec![value];
+        }
+        let mut steps = steps_of(path);
+        let outer = Vec::from_iter(steps.next().and_then(|step| self.find(step)));
+        let follow = |value: Json<'a>, step: &str| match value.items() {
+            Some(items) if step.parse::<isize>().is_ok() => Vec::from_iter(item(&items, step)),
+            _ => value.list().into_iter().filter_map(|item| item.fields()?.find(step)).collect(),
+        };
+        steps.fold(outer, |values, step| values.into_iter().flat_map(|value| follow(value, step)).collect())
     }
 
     pub fn require(&self, path: &str) -> Result<Json<'a>, Refusal> {
@@ -168,6 +215,17 @@ impl<'a> Fields<'a> {
         let names: Vec<_> = self.0.iter().take(30).map(|(key, _)| if is_name(key) { key } else { "…" }).collect();
         if names.is_empty() { "it has no fields".into() } else { format!("its fields are: {}", names.join(", ")) }
     }
+}
+
+fn steps_of(path: &str) -> impl Iterator<Item = &str> {
+    path.split(['.', '[', ']']).filter(|step| !matches!(*step, "" | "*"))
+}
+
+/// `-1` is the last.
+fn item<'a>(items: &[Json<'a>], number: &str) -> Option<Json<'a>> {
+    let number: isize = number.parse().ok()?;
+    let place = if number < 0 { items.len().checked_add_signed(number)? } else { number as usize };
+    items.get(place).copied()
 }
 
 impl<'de> Deserialize<'de> for Fields<'de> {

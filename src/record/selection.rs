@@ -1,0 +1,13 @@
+//! The user's word on which fields are compared.
+
+use serde::{Deserialize, Serialize};
+
+/// Each entry is a field's path. In `compare` and `ignored` it may be a role instead: `prompt`, `reply` or `system`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    /// The fields that are the whole text.
+    pub text: Vec<String>,
+    /// If there are any, no other field is compared.
+    pub compare: Vec<String>,
+    pub ignored: Vec<String>,
+}
