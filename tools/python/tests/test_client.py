@@ -12,6 +12,7 @@ from types import MappingProxyType
 import dedupd
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pytest
 from dedupd import batches, frames, options, readahead
 from harness import EXAMPLES, PACKAGE, QUESTION, leak, page
@@ -213,3 +214,12 @@ def test_an_error_survives_pickling(client):
         client.request_permit("run")
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (type(copy), copy.status, str(copy)) == (dedupd.Denied, 409, caught.value.detail)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_table_is_checked_row_by_row(client: dedupd.Client, way: str) -> None:
+    table = pa.table({"text": [page(1), leak(2), page(3)], "score": [0.5, None, 1.0]})
+    frame = table.to_pandas()
+    indexed = frame.set_index("text")
+    for records in (frame, indexed, frame["text"], table, table.to_reader(), table.to_batches()[0]):
+        assert [verdict.clean for verdict in getattr(client, way)(records)] == [True, False, True]

@@ -10,7 +10,7 @@ from dedupd import batches, settings
 from dedupd.errors import NotFound, Refused
 from dedupd.frames import Lines
 from dedupd.options import FreezeOptions, RecordOptions, spell
-from dedupd.records import Record, encode
+from dedupd.records import Record, encode, rows
 from dedupd.results import Member, Model, Permit, PermitKind, Rejected, Snapshot, Split, Status, Verdict
 from dedupd.settings import StrPath
 from dedupd.transport import Transport, target
@@ -63,19 +63,19 @@ class Client:
 
     def check_many(self, records: Iterable[Record], **options: Unpack[RecordOptions]) -> list[Verdict | Rejected]:
         """An answer for each record, in order. Each is compared with the store, and not with the others."""
-        return batches.batched(self._transport, route("check", options), Lines(records))
+        return batches.batched(self._transport, route("check", options), Lines(rows(records)))
 
     def ingest_many(self, records: Iterable[Record], **options: Unpack[RecordOptions]) -> list[Verdict | Rejected]:
         """An answer for each record, in order. One that was stored just before a restart may be `unchanged`."""
-        return batches.batched(self._transport, route("documents", options), Lines(records))
+        return batches.batched(self._transport, route("documents", options), Lines(rows(records)))
 
     def check_stream(self, records: Iterable[Record], **options: Unpack[RecordOptions]) -> Outcomes:
         """`check_many` for a slow or endless input, which another thread reads a bounded way ahead."""
-        return batches.streamed(self._transport, route("check", options), Lines(records))
+        return batches.streamed(self._transport, route("check", options), Lines(rows(records)))
 
     def ingest_stream(self, records: Iterable[Record], **options: Unpack[RecordOptions]) -> Outcomes:
         """`ingest_many` for a slow or endless input. Nothing is sent unless the verdicts are read."""
-        return batches.streamed(self._transport, route("documents", options), Lines(records))
+        return batches.streamed(self._transport, route("documents", options), Lines(rows(records)))
 
     def snapshots(self) -> list[Snapshot]:
         return [convert(each, Snapshot) for each in self._get("snapshots")]

@@ -1,11 +1,12 @@
 """Python values as lines of JSON."""
 
 import json
-from collections.abc import Mapping
+from base64 import b64encode
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -13,6 +14,45 @@ import orjson
 Record = str | Mapping[str, Any] | bytes
 
 MAX_RECORD_BYTES = 64 << 20
+# Rows of a table that are turned into Python values at a time.
+BATCH_ROWS = 1000
+
+
+def rows(records: Any) -> Iterable[Record]:
+    """The records of a table, whose own iteration gives its columns or their names. Anything else is left as it is."""
+    if hasattr(records, "iter_rows"):  # Polars, Daft and Ray
+        named = {"named": True} if type(records).__module__.startswith("polars") else {}
+        return cast(Iterable[Record], records.iter_rows(**named))
+    if hasattr(records, "columns") and hasattr(records, "iloc"):
+        return rows_of_pandas(records)
+    if hasattr(records, "__arrow_c_stream__") and (hasattr(records, "columns") or hasattr(records, "read_all")):
+        return rows_of_arrow(records)
+    if hasattr(records, "columns"):
+        raise TypeError(f"a {type(records).__name__} cannot be read row by row; give its rows as mappings")
+    return cast(Iterable[Record], records)
+
+
+def rows_of_pandas(frame: Any) -> Iterator[Record]:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    require_distinct(frame.columns)
+    for start in range(0, len(frame), BATCH_ROWS):
+        batch = frame.iloc[start : start + BATCH_ROWS].astype(object)
+        yield from batch.where(batch.notna(), None).to_dict("records")
+
+
+def rows_of_arrow(table: Any) -> Iterator[Record]:
+    import pyarrow as pa
+
+    for batch in pa.RecordBatchReader.from_stream(table):
+        require_distinct(batch.column_names)
+        for start in range(0, len(batch), BATCH_ROWS):
+            yield from batch.slice(start, BATCH_ROWS).to_pylist()
+
+
+def require_distinct(names: Collection[object]) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError("two columns have the same name, and one would go unchecked")
 
 
 def encode(record: Record) -> bytes:
@@ -56,7 +96,7 @@ def plain(value: Any) -> object:
         try:
             return value.decode()
         except UnicodeDecodeError:
-            return value.hex()
+            return "data:application/octet-stream;base64," + b64encode(value).decode()
     if isinstance(value, Decimal | PurePath):
         return str(value)
     # Times, and the arrays and numbers of NumPy and PyTorch.
