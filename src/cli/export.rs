@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::output::warn;
 use super::{interrupt, progress};
 use crate::export::{Export, ExportOptions};
 use crate::http::{Client, ExportReceipt, Request};
@@ -33,7 +34,11 @@ pub fn export(client: &Client, name: &str, options: &ExportOptions, report: Opti
     let receipt =
         ExportReceipt { manifest_sha256: export.describe(&mut manifest)?, deleted: manifest.deleted_documents() };
     client.call::<ExportReceipt>(Request::post(&["snapshots", name, "exports"]).json(&receipt))?;
+    let cautions = export.cautions();
     export.publish()?;
+    if !cautions.is_empty() {
+        warn(format_args!("note: {}", cautions.join(" ")));
+    }
     Ok(manifest)
 }
 

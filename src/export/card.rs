@@ -1,11 +1,14 @@
-//! The dataset card. Its front matter tells Hugging Face `datasets` the files and the columns' types.
+//! The dataset card. Its front matter tells Hugging Face `datasets` the files, and the columns' types in JSON Lines.
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
+use super::columns::has_rest;
+use super::{Export, ExportFormat};
 use crate::snapshot::{Column, Manifest};
 use crate::store::Split;
 
-pub fn card(manifest: &Manifest, columns: &Column) -> String {
+pub fn card(manifest: &Manifest, export: &Export) -> String {
     let Manifest { name, counts, policy, builder, benchmark_fence, .. } = manifest;
     let deleted = |split| manifest.deleted.get(&split).copied().unwrap_or(0);
     let splits = Split::ALL.into_iter().filter_map(|split| {
@@ -30,15 +33,27 @@ pub fn card(manifest: &Manifest, columns: &Column) -> String {
         }),
     ];
     let checked = checked + &caveats.into_iter().flatten().collect::<String>();
+    // `datasets` keys its cache on the folder's name and the front matter, and would load an earlier export's rows.
+    let shards = export.files.iter().filter(|file| file.path.starts_with("data/"));
+    let digest = Sha256::digest(String::from_iter(shards.map(|file| format!("{}  {}\n", file.sha256, file.path))));
+    let description = format!("Shards with the digest {}", hex::encode(digest));
+    let is_jsonl = export.options.format == ExportFormat::Jsonl;
+    // Parquet files say their own types.
+    let info = match is_jsonl && !has_rest(&export.columns) {
+        true => format!("dataset_info: {}\n", yaml(&json!({"features": features(&export.columns)}))),
+        false => String::new(),
+    };
+    let cautions = String::from_iter(export.cautions().iter().map(|caution| format!("\n{caution}\n")));
     format!(
-        "---\nconfigs: {configs}\ndataset_info: {info}\n---\n\n# {name}\n\n\
+        "---\nconfigs: {configs}\n{info}---\n\n# {name}\n\n\
          A snapshot made by {builder} under policy `{policy}`. No cluster of duplicates is in two splits.\n{checked}\n\n\
          | Split | Documents | Rows | Tokens |\n|---|--:|--:|--:|\n{table}\n\
          Of {candidates} candidates, {duplicate} were dropped as duplicates, {quarantined} quarantined and {withheld} withheld.\n\
          `manifest.json` has the settings, the metrics and each file's SHA-256.\n\n\
-         ```python\nfrom datasets import load_dataset\n\ndata = load_dataset(\"path/to/this/folder\")\n```\n",
-        configs = yaml(&json!([{"config_name": "default", "data_files": files}])),
-        info = yaml(&json!({"features": features(columns)})),
+         ```python\n# pip install {packages}\nfrom datasets import load_dataset\n\n\
+         data = load_dataset(\"path/to/this/folder\")\n```\n{cautions}",
+        configs = yaml(&json!([{"config_name": "default", "description": description, "data_files": files}])),
+        packages = if is_jsonl { "datasets zstandard" } else { "datasets" },
         candidates = counts.candidates,
         duplicate = counts.duplicate,
         quarantined = counts.quarantined,
@@ -65,10 +80,12 @@ fn feature(column: &Column) -> (&'static str, Value) {
     match column {
         Column::Null => plain("null"),
         Column::Bool => plain("bool"),
-        Column::Int => plain("int64"),
+        Column::Int | Column::Long => plain("int64"),
         Column::Float => plain("float64"),
-        Column::String => plain("string"),
-        Column::Json => plain("json"),
+        Column::String | Column::Time => plain("string"),
+        Column::Json | Column::Rest => plain("json"),
+        Column::Typed { json, .. } => feature(json),
+        Column::Struct(fields) if fields.is_empty() => plain("json"),
         Column::Struct(_) => ("struct", features(column)),
         Column::List(item) => match feature(item) {
             ("list", inner) => ("list", json!({"list": inner})),

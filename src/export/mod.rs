@@ -1,30 +1,31 @@
 //! An exported snapshot on disk: shards, a manifest and a dataset card.
 //!
-//! The folder is built under a hidden name and renamed into place, so it appears whole or not at all.
+//! It is built under a hidden name, and moved into place once it is whole.
 
 mod card;
 mod check;
 mod columns;
+mod draft;
+mod restore;
 mod shard;
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tempfile::TempDir;
 
 pub use check::check;
 
+use self::draft::Draft;
 use self::shard::Shard;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 use crate::files::sync_folder;
 use crate::snapshot::{Column, ExportedFile, Manifest};
 use crate::store::Split;
 
-const DRAFT: &str = ".dedupd-export-";
+const CARD: &str = "README.md";
 const MANIFEST: &str = "manifest.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
@@ -57,24 +58,16 @@ pub enum ExportFormat {
 struct Bytes(u64);
 
 impl ExportOptions {
-    /// Refuses an output folder that holds anything.
+    /// Refuses an output folder that holds anything, or cannot be written.
     pub fn check_vacant(&self) -> Result<()> {
-        let is_empty = || fs::read_dir(&self.out).is_ok_and(|mut entries| entries.next().is_none());
-        if self.out.symlink_metadata().is_ok() && !is_empty() {
-            return Err(Error::Conflict(format!(
-                "{} exists and is not an empty folder; give --out a new one",
-                self.out.display()
-            )));
-        }
-        Ok(())
+        draft::check_vacant(&self.out).and_then(|()| draft::check_writable(&self.out))
     }
 }
 
 /// An export under way. Dropping it leaves nothing behind.
 pub struct Export {
     options: ExportOptions,
-    draft: TempDir,
-    _lock: File,
+    draft: Draft,
     columns: Column,
     /// The shard being written, and the finished ones of its split.
     shard: Option<Shard>,
@@ -84,18 +77,13 @@ pub struct Export {
 
 impl Export {
     pub fn begin(options: &ExportOptions, columns: Column) -> Result<Self> {
-        options.check_vacant()?;
-        let out =
-            options.out.canonicalize().or_else(|_| std::path::absolute(&options.out)).at(options.out.display())?;
-        let parent = out.parent().unwrap_or(&out);
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(DRAFT).permissions(fs::Permissions::from_mode(0o777));
-        let draft = fs::create_dir_all(parent).and_then(|()| builder.tempdir_in(parent)).at(parent.display())?;
-        let lock = File::open(&draft).and_then(|lock| lock.lock().map(|()| lock)).at(parent.display())?;
-        fs::create_dir(draft.path().join("data")).at(parent.display())?;
-        remove_abandoned(parent);
-        let options = ExportOptions { out, ..options.clone() };
-        Ok(Self { options, draft, _lock: lock, columns, shard: None, shards: Vec::new(), files: Vec::new() })
+        let draft = Draft::begin(&options.out)?;
+        Ok(Self { options: options.clone(), draft, columns, shard: None, shards: Vec::new(), files: Vec::new() })
+    }
+
+    /// What a reader of this export would not get as it went in, and what to do about it.
+    pub fn cautions(&self) -> Vec<String> {
+        columns::cautions(&self.columns, self.options.format)
     }
 
     /// Where it is being built.
@@ -173,7 +161,7 @@ impl Export {
 
     /// Writes the card and the manifest, and returns the manifest's SHA-256 in hex.
     pub fn describe(&mut self, manifest: &mut Manifest) -> Result<String> {
-        let card = self.write_file("README.md", card::card(manifest, &self.columns).as_bytes())?;
+        let card = self.write_file(CARD, card::card(manifest, self).as_bytes())?;
         manifest.files = self.files.iter().cloned().chain([card]).collect();
         Ok(self.write_file(MANIFEST, format!("{:#}\n", serde_json::json!(manifest)).as_bytes())?.sha256)
     }
@@ -185,25 +173,8 @@ impl Export {
         Ok(ExportedFile { path: path.into(), sha256: hex::encode(Sha256::digest(bytes)), bytes: bytes.len() as u64 })
     }
 
-    /// Moves the folder into place. A rename replaces an empty folder, and fails on any other.
-    pub fn publish(mut self) -> Result<()> {
-        let (draft, out) = (self.draft.path(), &self.options.out);
-        sync_folder(&draft.join("data")).and_then(|()| sync_folder(draft))?;
-        fs::rename(draft, out).at(out.display())?;
-        self.draft.disable_cleanup(true);
-        sync_folder(out.parent().unwrap_or(out))
-    }
-}
-
-/// Removes the drafts of exports that were killed. A living one is locked before it gets its `data` folder.
-fn remove_abandoned(parent: &Path) {
-    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-    for draft in entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(DRAFT.as_bytes()))
-        .map(|entry| entry.path())
-    {
-        if draft.join("data").is_dir() && File::open(&draft).is_ok_and(|lock| lock.try_lock().is_ok()) {
-            let _ = fs::remove_dir_all(draft);
-        }
+    /// Moves the export into place.
+    pub fn publish(self) -> Result<()> {
+        self.draft.publish()
     }
 }

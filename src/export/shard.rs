@@ -3,14 +3,18 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow_json::reader::{Decoder, ReaderBuilder};
-use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
 use super::ExportFormat;
-use super::columns::{arrow_schema, conform, has_json};
+use super::columns::{arrow_schema, gather_rest, has_rest, without_dictionaries};
+use super::restore::Restorer;
 use crate::files::Hashed;
 use crate::snapshot::{Column, ExportedFile};
 
@@ -33,7 +37,7 @@ enum Encoder {
 struct Table {
     rows: Decoder,
     file: ArrowWriter<Hashed<File>>,
-    needs_conforming: bool,
+    has_rest: bool,
     in_batch: usize,
     in_group: usize,
 }
@@ -47,21 +51,7 @@ impl Shard {
                 encoder.include_checksum(true)?;
                 Encoder::Lines(Box::new(encoder))
             }
-            ExportFormat::Parquet => {
-                let schema = arrow_schema(columns);
-                let properties =
-                    WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default())).build();
-                Encoder::Parquet(Box::new(Table {
-                    rows: ReaderBuilder::new(schema.clone())
-                        .with_batch_size(4096)
-                        .build_decoder()
-                        .map_err(io::Error::other)?,
-                    file: ArrowWriter::try_new(file, schema, Some(properties))?,
-                    needs_conforming: has_json(columns),
-                    in_batch: 0,
-                    in_group: 0,
-                }))
-            }
+            ExportFormat::Parquet => Encoder::Parquet(Box::new(Table::new(file, columns)?)),
         };
         Ok(Self { path, encoder, written: 0 })
     }
@@ -70,7 +60,7 @@ impl Shard {
         self.written += record.len() as u64;
         match &mut self.encoder {
             Encoder::Lines(encoder) => encoder.write_all(record),
-            Encoder::Parquet(table) if table.needs_conforming => table.write(conform(record, columns)?.as_bytes()),
+            Encoder::Parquet(table) if table.has_rest => table.write(gather_rest(record, columns)?.as_bytes()),
             Encoder::Parquet(table) => table.write(record),
         }
     }
@@ -85,6 +75,27 @@ impl Shard {
 }
 
 impl Table {
+    fn new(file: Hashed<File>, columns: &Column) -> io::Result<Self> {
+        let declared = arrow_schema(columns);
+        let described =
+            Vec::from_iter(declared.metadata().iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())));
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_key_value_metadata(Some(described))
+            .build();
+        add_encoded_arrow_schema_to_metadata(&declared, &mut properties);
+        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let schema = Arc::new(without_dictionaries(&declared));
+        let rows = ReaderBuilder::new(schema.clone()).with_batch_size(4096).with_decoder_factory(Arc::new(Restorer));
+        Ok(Self {
+            rows: rows.build_decoder().map_err(io::Error::other)?,
+            file: ArrowWriter::try_new_with_options(file, schema, options)?,
+            has_rest: has_rest(columns),
+            in_batch: 0,
+            in_group: 0,
+        })
+    }
+
     fn write(&mut self, record: &[u8]) -> io::Result<()> {
         self.rows.decode(record).map_err(io::Error::other)?;
         self.in_batch += record.len();

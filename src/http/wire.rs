@@ -17,6 +17,9 @@ pub const FRAMES: &str = "application/vnd.dedupd.frames";
 /// A record at the limit, with the records that were read along with it.
 const MAX_FRAME_BYTES: usize = MAX_RECORD_BYTES + (2 << 20);
 
+/// A header holds its file's schema, with the names of all its class labels.
+const MAX_HEADER_BYTES: u64 = 8 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Framing {
     Lines,
@@ -49,7 +52,7 @@ pub fn frame(chunk: Chunk) -> [Bytes; 2] {
 
 fn read_frame(body: &mut impl BufRead) -> Result<Option<Chunk>> {
     let mut header = Vec::new();
-    if body.take(1 << 16).read_until(b'\n', &mut header).map_err(unreadable)? == 0 {
+    if body.take(MAX_HEADER_BYTES).read_until(b'\n', &mut header).map_err(unreadable)? == 0 {
         return Ok(None);
     }
     let frame = serde_json::from_slice::<(Chunk, usize)>(&header)

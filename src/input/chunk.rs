@@ -18,6 +18,9 @@ pub struct Chunk {
     pub first_row: u64,
     /// Why row `first_row` was refused. `lines` then holds what there is to keep of it.
     pub refusal: Option<Refusal>,
+    /// The Arrow schema, in base64, of the Parquet or Arrow file that its rows come from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
     /// One JSON record a line. A blank line counts as a row and holds no record.
     #[serde(skip)]
     pub lines: Bytes,
@@ -26,7 +29,7 @@ pub struct Chunk {
 impl Chunk {
     /// `lines` is JSON Lines. A record without an id is named by the input and its row.
     pub fn new(input: &str, first_row: u64, lines: impl Into<Bytes>) -> Self {
-        Self { input: input.into(), first_row, refusal: None, lines: lines.into() }
+        Self { input: input.into(), first_row, refusal: None, schema: None, lines: lines.into() }
     }
 
     pub(crate) fn refused(input: &str, row: u64, refusal: Refusal, remains: impl Into<Bytes>) -> Self {

@@ -1,15 +1,18 @@
 //! Compression and character encodings.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::GzDecoder;
 
 use super::invalid;
 use crate::record::{MAX_RECORD_BYTES, Refusal, not_utf8, too_large};
 
 pub type Reader<'a> = Box<dyn Read + 'a>;
+
+const DICTIONARY_FRAME: [u8; 4] = [0x5d, 0x2a, 0x4d, 0x18];
 
 /// The first `length` bytes, and a reader that still begins with them.
 pub fn peek<'a>(mut reader: impl Read + 'a, length: usize) -> io::Result<(Vec<u8>, Reader<'a>)> {
@@ -23,9 +26,12 @@ pub fn decompress(reader: Reader<'_>) -> io::Result<(bool, Reader<'_>)> {
     let (magic, reader) = peek(reader, 6)?;
     let buffered = |reader| BufReader::with_capacity(1 << 16, reader);
     let (name, decoder): (_, Reader) = match magic[..] {
-        [0x1f, 0x8b, ..] => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(buffered(reader)))),
+        [0x1f, 0x8b, ..] => ("gzip", Box::new(GzipMembers(Some(GzDecoder::new(buffered(reader)))))),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            let mut decoder = zstd::Decoder::with_buffer(buffered(reader))?;
+            let mut reader = buffered(reader);
+            let dictionary =
+                if magic.starts_with(&DICTIONARY_FRAME) { read_dictionary(&mut reader)? } else { Vec::new() };
+            let mut decoder = zstd::Decoder::with_dictionary(reader, &dictionary)?;
             // Large corpora are packed with `zstd --long=31`.
             decoder.window_log_max(31)?;
             ("zstd", Box::new(decoder))
@@ -44,6 +50,39 @@ pub fn decompress(reader: Reader<'_>) -> io::Result<(bool, Reader<'_>)> {
     Ok((true, Box::new(Explained(decoder, name))))
 }
 
+/// A `.warc.zst` may begin with a skippable frame that holds its dictionary, itself perhaps compressed.
+fn read_dictionary(reader: &mut impl Read) -> io::Result<Vec<u8>> {
+    let broken = || invalid("its zstd dictionary is cut short or damaged");
+    let mut header = [[0; 4]; 2];
+    reader.read_exact(header.as_flattened_mut()).map_err(|_| broken())?;
+    let frame = read_record(reader.take(u32::from_le_bytes(header[1]).into()))?.map_err(|_| broken())?;
+    if !frame.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]) {
+        return Ok(frame);
+    }
+    read_record(zstd::Decoder::new(&frame[..])?).ok().and_then(Result::ok).ok_or_else(broken)
+}
+
+/// Reads every member, and passes over the zeros with which tapes and some writers pad them, as gzip itself does.
+struct GzipMembers<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for GzipMembers<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let length = member.read(buffer)?;
+            if length > 0 || buffer.is_empty() {
+                return Ok(length);
+            }
+            let rest = member.get_mut();
+            while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+                rest.consume(zeros);
+            }
+            let has_more = !rest.fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
+    }
+}
+
 /// Says which format a decoder's error is about.
 struct Explained<'a>(Reader<'a>, &'static str);
 
@@ -51,7 +90,9 @@ impl Read for Explained<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| match error.kind() {
             ErrorKind::Interrupted => error,
-            ErrorKind::UnexpectedEof => invalid(format!("its {} data is cut short; fetch or copy it again", self.1)),
+            ErrorKind::UnexpectedEof => {
+                io::Error::new(error.kind(), format!("its {} data is cut short; fetch or copy it again", self.1))
+            }
             _ => invalid(format!("its {} data cannot be read: {error}", self.1)),
         })
     }
@@ -68,7 +109,7 @@ pub fn to_utf8<'a>(bytes: Reader<'a>, encoding: Option<&'static Encoding>) -> im
         .build(bytes)
 }
 
-/// A whole file or page as text. Only bytes in a declared encoding may be replaced where malformed.
+/// A whole file as text. Only bytes in a declared encoding may be replaced where malformed.
 pub fn to_text(bytes: &[u8], declared: Option<&'static Encoding>) -> Result<String, Refusal> {
     let (text, _, malformed) = declared.unwrap_or(UTF_8).decode(bytes);
     if malformed && declared.is_none() { Err(not_utf8()) } else { Ok(text.into_owned()) }

@@ -172,6 +172,7 @@ impl Input {
             "csv" | "psv" => Some(Format::Csv),
             "tsv" | "tab" => Some(Format::Tsv),
             "parquet" | "pq" => Some(Format::Parquet),
+            "arrow" | "arrows" | "feather" => Some(Format::Arrow),
             "warc" | "wet" | "wat" => Some(Format::Warc),
             "html" | "htm" | "xhtml" => Some(Format::Html),
             "txt" | "text" | "md" | "markdown" | "mdx" | "rst" | "adoc" | "tex" | "pod" | "log" => Some(Format::Text),

@@ -2,6 +2,9 @@
 //!
 //! Readers stream, and hold at most one record past what they have handed on.
 
+mod arrow;
+mod arrow_rows;
+mod charset;
 mod chunk;
 mod decode;
 mod discover;
@@ -11,6 +14,7 @@ mod lines;
 mod output;
 mod paperwork;
 mod parquet;
+mod partitions;
 mod splitter;
 mod table;
 mod warc;
@@ -28,6 +32,7 @@ pub use lines::Lines;
 
 use self::decode::peek;
 use self::output::Output;
+use self::partitions::Partitions;
 use self::table::Quoting;
 use crate::error::{IoContext, Result};
 
@@ -64,6 +69,9 @@ pub enum Format {
     /// The same, with tabs where they fit
     Tsv,
     Parquet,
+    /// An Arrow stream or file
+    #[value(alias = "feather")]
+    Arrow,
     /// WARC or WET
     #[value(alias = "wet")]
     Warc,
@@ -119,10 +127,19 @@ impl Input {
         let by_content = match &start[..] {
             [b'P', b'A', b'R', b'1', 0x15 | 0, ..] => Some(Format::Parquet),
             [b'W', b'A', b'R', b'C', b'/', b'0'..=b'9', ..] => Some(Format::Warc),
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => Some(Format::Arrow),
             _ => None,
         };
-        match options.input_format.or(by_content).or(self.format) {
-            Some(Format::Parquet) => match self.path.as_ref().filter(|_| self.size.is_some() && !compressed) {
+        let format = options.input_format.or(by_content).or(self.format);
+        let seekable = self.path.as_ref().filter(|_| self.size.is_some() && !compressed);
+        output.partitions = self.partitions(format);
+        match format {
+            Some(Format::Arrow) if start.starts_with(b"ARROW1") => {
+                arrow::read_file(seekable.map_or_else(|| decode::spool(bytes), File::open)?, output)
+                    .map(|()| progress(self.size.unwrap_or(0)))
+            }
+            Some(Format::Arrow) => arrow::read_stream(bytes, output),
+            Some(Format::Parquet) => match seekable {
                 Some(path) => parquet::read(File::open(path)?, progress, output),
                 None => parquet::read(decode::spool(bytes)?, &|_| {}, output),
             },
@@ -142,6 +159,18 @@ impl Input {
                     start => json::read(text, start.starts_with(b"["), declared != Some(Format::Jsonl), output),
                 }
             }
+        }
+    }
+
+    /// Other files than Parquet and Arrow have them only if they are named as Spark and DuckDB name their parts.
+    fn partitions(&self, format: Option<Format>) -> Partitions {
+        let Some(path) = &self.path else { return Partitions::default() };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_part = name.starts_with("part-") || name.starts_with("data_");
+        if is_part || matches!(format, Some(Format::Parquet | Format::Arrow)) {
+            Partitions::of(path)
+        } else {
+            Partitions::default()
         }
     }
 

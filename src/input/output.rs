@@ -2,8 +2,12 @@
 
 use std::io::{self, Write};
 
+use arrow_schema::Field;
+
 use super::Sink;
 use super::chunk::{CHUNK_BYTES, Chunk};
+use super::partitions::Partitions;
+use crate::column_types;
 use crate::record::{MAX_RECORD_BYTES, Refusal, too_large};
 
 pub struct Output<'a> {
@@ -11,6 +15,8 @@ pub struct Output<'a> {
     pub sink: &'a mut dyn Sink,
     /// Whether each record goes at once, because the next may be long in coming.
     eager: bool,
+    pub partitions: Partitions,
+    schema: Option<String>,
     lines: Vec<u8>,
     first_row: u64,
     next_row: u64,
@@ -18,7 +24,26 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(input: &'a str, sink: &'a mut dyn Sink, eager: bool) -> Self {
-        Self { input, sink, eager, lines: Vec::new(), first_row: 1, next_row: 1 }
+        Self {
+            input,
+            sink,
+            eager,
+            partitions: Partitions::default(),
+            schema: None,
+            lines: Vec::new(),
+            first_row: 1,
+            next_row: 1,
+        }
+    }
+
+    /// The types of the records' columns.
+    pub fn declare(&mut self, mut columns: Vec<Field>) {
+        for partition in self.partitions.types() {
+            if columns.iter().all(|column| column.name() != partition.name()) {
+                columns.push(partition);
+            }
+        }
+        self.schema = Some(column_types::encode(columns));
     }
 
     /// The next row is this JSON, which has no line end.
@@ -30,7 +55,8 @@ impl<'a> Output<'a> {
         self.record(|lines| Ok(serde_json::to_writer(lines, record)?))
     }
 
-    fn record(&mut self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+    /// The next row is what `write` appends.
+    pub fn record(&mut self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
         let start = self.lines.len();
         write(&mut self.lines)?;
         if self.lines.len() - start > MAX_RECORD_BYTES {
@@ -51,7 +77,7 @@ impl<'a> Output<'a> {
     }
 
     pub fn send(&mut self, chunk: Chunk) -> io::Result<()> {
-        self.sink.chunk(chunk)
+        self.sink.chunk(Chunk { schema: self.schema.clone(), ..self.partitions.add_to(chunk) })
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

@@ -9,6 +9,7 @@ mod audit;
 mod build;
 mod catalog;
 mod census;
+mod columns;
 mod comparison;
 mod faults;
 mod fields;
@@ -34,6 +35,7 @@ pub use catalog::{
     Summary, abandon_unfinished, begin, find, holding, list, manifest, objection, prune, publish, recertify,
     require_usable, unscanned_deleted,
 };
+pub use columns::{Column, columns, unite_columns};
 pub use comparison::{Compared, Comparison, Sides, changed, compare};
 pub use faults::Faults;
 pub use forest::{bequeath_groups, group_digests, no_value_for};
@@ -43,7 +45,7 @@ pub use members::{Diff, Member, MemberState, Move, diff, member, members, relati
 pub use membership::{BySplit, Membership};
 pub use options::{FreezeOptions, Plan};
 pub use portion::{Entry, Piece, Unit, portion};
-pub use records::{Column, columns, records, unite_columns};
+pub use records::records;
 pub use select::Remembered;
 pub use sorter::Sorter;
 pub use statistics::{Histogram, Slice, Statistics, statistics};

@@ -59,8 +59,29 @@ fn an_export_never_overwrites_files() {
         site.run(&format!("snapshot export s --out {out}")).exits(2).says("not an empty folder");
     }
     assert_eq!(site.files("mine").into_values().collect::<Vec<_>>(), [b"mine"]);
-    std::fs::create_dir(site.path("empty")).unwrap();
-    site.json("snapshot export s --out empty");
+}
+
+#[test]
+fn an_empty_folder_is_filled_and_not_replaced() {
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+    let site = frozen(&pages(0..5));
+    std::fs::DirBuilder::new().mode(0o700).create(site.path("out")).unwrap();
+    let identity = || site.path("out").metadata().map(|folder| (folder.ino(), folder.mode())).unwrap();
+    let before = identity();
+    site.json("snapshot export s --out out");
+    assert_eq!(identity(), before);
+    assert_eq!(std::fs::read_dir(site.path("out")).unwrap().count(), 3);
+    site.run("snapshot verify s --export out").exits(0);
+}
+
+#[test]
+#[ignore = "needs `unshare` and `mount`"]
+fn a_mount_point_takes_an_export_and_a_read_only_one_is_refused_at_once() {
+    let site = Site::new();
+    site.write("in.jsonl", jsonl(&pages(0..5)));
+    let script = "mkdir out && mount -t tmpfs -o ro none out && ! dedupd run in.jsonl --out out && test ! -e store \
+        && mount -o remount,rw out && mkdir out/lost+found && dedupd run in.jsonl --out out && dedupd snapshot verify --export out";
+    finish(&mut site.script("unshare --mount --map-root-user", script), b"").exits(0).says("ead-only");
 }
 
 #[test]

@@ -162,6 +162,53 @@ fn versions_of_a_page_share_a_cluster_and_a_sites_articles_do_not() {
 }
 
 #[test]
+fn manual_pages_that_share_their_longest_section_stay_distinct_and_whole() {
+    let section = |seed, length| {
+        format!("<div class=sect1><h2>Part</h2><div class=body><p>{}.</p></div></div>", words(seed, length))
+    };
+    let code = "<pre>if a:\n    <span class=comment># why</span>\n    b()</pre>";
+    let site = Site::new();
+    for seed in [1, 2] {
+        let own = String::from_iter((0..4).map(|part| section(10 * seed + part, 60)));
+        site.write(
+            &format!("manual/{seed}.html"),
+            format!("<div id=content>{own}{}{code}</div><div id=footer>Legal</div>", section(99, 200)),
+        );
+    }
+    site.json("run manual --out out");
+    let pages = site.exported("out", "");
+    assert_eq!(pages.len(), 2);
+    for text in pages.iter().map(|page| string(&page["text"])) {
+        assert!(text.split_whitespace().count() > 440 && text.ends_with("if a:\n    # why\n    b()"), "{text}");
+    }
+}
+
+#[test]
+fn a_page_that_never_closes_its_fonts_is_read() {
+    let site = Site::new();
+    let lines = (0..20_000).map(|line| format!("<p><font color=#{line:06x}><b class=c{line}>line {line}</p>"));
+    site.write("old.html", String::from_iter(lines));
+    site.json("ingest old.html");
+    assert_eq!(site.json("explain old.html")[0]["tokens"], 40_000);
+}
+
+#[test]
+fn a_data_sets_paperwork_is_skipped_and_a_readme_among_documents_is_not() {
+    let site = Site::new();
+    for name in ["README.md", "LICENSE.txt", "dataset_infos.json", "metadata.json", "data/_SUCCESS", "set.py"] {
+        site.write(&format!("set/{name}"), r#"{"text": "import datasets"}"#);
+    }
+    site.write("set/data/train.jsonl", jsonl(&pages(0..3)));
+    let summary = site.json("ingest set");
+    assert_eq!([&summary["read"], &summary["skippedFiles"]], [3, 6]);
+    site.json("run set --out out");
+    assert_eq!(site.json("ingest out")["read"], 3);
+    site.write("notes/README.md", "Start here");
+    site.write("notes/more.md", "Go on");
+    assert_eq!(site.json("ingest notes")["new"], 2);
+}
+
+#[test]
 fn a_stored_record_that_flags_would_read_differently_is_rejected() {
     let site = Site::new();
     site.write("in.jsonl", jsonl(&[json!({"text": "A title", "also": "As long", "body": words(1, 60)})]));

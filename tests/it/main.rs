@@ -14,6 +14,7 @@ mod deletion;
 mod duplicates;
 mod export;
 mod faults;
+mod field_files;
 mod formats;
 mod gate;
 mod generated_files;
