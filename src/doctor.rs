@@ -9,9 +9,9 @@ use utoipa::ToSchema;
 use crate::error::{Error, Result};
 use crate::evals;
 use crate::ids::DocId;
-use crate::index::{BUCKET_CAP, Clusters};
-use crate::policy::Sketcher;
-use crate::profile::{Profile, Treatment};
+use crate::index::{BUCKET_CAP, Clusters, Subject};
+use crate::policy::{Measure, Sketcher};
+use crate::profile::Profile;
 use crate::snapshot::{self, Faults, Membership};
 use crate::store::{DocumentRow, SnapshotState, Store, View, tables};
 use crate::text::Analysed;
@@ -104,9 +104,17 @@ fn check_records(view: &mut View, sketcher_of: SketcherOf, Findings { stored, de
             "a document's row contradicts itself",
             document.key,
         );
-        let read = (!is_deleted).then(|| view.envelope(doc, &row).and_then(|_| view.text(&row))).transpose();
-        let text = note_damage(read, stored, "a record is damaged")?.flatten();
-        let analysed = text.as_deref().map(Analysed::of_text);
+        let read = || {
+            let text = view.envelope(doc, &row).and_then(|_| view.text(&row))?;
+            Ok((view.example(doc, &row, &text)?, Analysed::of_text(&text), text))
+        };
+        let record = note_damage((!is_deleted).then(read).transpose(), stored, "a record is damaged")?.flatten();
+        let subject = record.as_ref().map(|(example, analysed, text)| Subject {
+            document,
+            example: example.as_ref(),
+            text,
+            analysed,
+        });
 
         let found = view.keyed(&document.key)?.doc;
         derived.unless(
@@ -121,13 +129,7 @@ fn check_records(view: &mut View, sketcher_of: SketcherOf, Findings { stored, de
         for shadow in shadows.iter().map(Some).chain([None]) {
             shadow.iter().try_for_each(|name| view.swap_shadow(name))?;
             if doc.0 < view.head.index.documents {
-                let checked = check_placement(
-                    view,
-                    &*sketcher_of(view)?,
-                    (doc, &row),
-                    text.as_deref().zip(analysed.as_ref()),
-                    derived,
-                );
+                let checked = check_placement(view, &*sketcher_of(view)?, (doc, &row), subject, derived);
                 note_damage(checked, derived, LACKS)?;
             }
             shadow.iter().try_for_each(|name| view.swap_shadow(name))?;
@@ -147,13 +149,13 @@ fn check_placement(
     view: &View,
     sketcher: &Sketcher,
     (doc, row): (DocId, &DocumentRow),
-    text: Option<(&str, &Analysed)>,
+    subject: Option<Subject>,
     faults: &mut Faults,
 ) -> Result<()> {
     let (placement, key, mut clusters) = (view.placement(doc)?, row.document.key, Clusters::default());
     let canonical = placement.content.canonical;
     faults.unless(
-        text.is_none_or(|(_, analysed)| analysed.canonical_hash() == canonical),
+        subject.is_none_or(|subject| subject.content().canonical == canonical),
         "a text is indexed under another hash",
         key,
     );
@@ -171,10 +173,10 @@ fn check_placement(
             key,
         );
     }
-    let shingles = text
-        .filter(|_| group.living == Some(doc))
-        .map(|(text, analysed)| sketcher.shingles(Treatment::TEXT, text, analysed));
-    if let Some(sketch) = shingles.and_then(|shingles| sketcher.sketch(Profile::Text, &shingles)) {
+    let filed = subject.filter(|_| group.living == Some(doc));
+    if let Some((_, sketch)) =
+        filed.and_then(|subject| subject.sketches(sketcher, |measure| measure == Measure::TEXT).pop())
+    {
         // A document's entries are written together and checksummed, so two of them speak for the rest.
         let buckets =
             view.buckets(&[0, 1].map(|turn| sketch.bands[(2 * doc.0 as usize + turn) % sketch.bands.len()]))?;

@@ -29,6 +29,8 @@ pub enum Error {
     NoStore(PathBuf),
     #[error("the store has format {found}, and this dedupd reads format {supported}; upgrade dedupd")]
     NewerFormat { found: u32, supported: u32 },
+    #[error("the store has an earlier format, and must be opened for writing once to be upgraded")]
+    NeedsUpgrade,
     #[error("{what} was built with normaliser {stored}, but this dedupd has {running}; {advice}")]
     NormaliserChanged { what: String, stored: String, running: String, advice: &'static str },
     #[error("the store is damaged: {0}; `dedupd doctor` says what can be done")]
@@ -62,7 +64,7 @@ fn where_to_look(kind: &str) -> &'static str {
         "shadow of the policy" => "; `dedupd policy list` names them",
         "token named" => "; `dedupd token list` names them",
         "sampled pair" => "; `dedupd review sample` draws them",
-        "document with the id or key" => "; a record without an id is named FILE-NAME:ROW",
+        "document with the id or key" => "; a record without an id is named PATH:ROW",
         "document from the source" => "; `dedupd explain ID` shows a document's source",
         _ => "",
     }

@@ -42,7 +42,30 @@ impl IndexId {
     pub const OF_IDS: Self = Self(u8::MAX);
 }
 
-/// SHA-256 of a normalised text.
+/// 64 bits of a hash, for what relates or keeps documents and never drops one. Postcard would spend ten bytes on a `u64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[expect(unnameable_types, reason = "only the crate's own rows hold one")]
+pub struct ShortHash(pub [u8; 8]);
+
+impl ShortHash {
+    pub fn of(bytes: &[u8]) -> Self {
+        xxhash_rust::xxh3::xxh3_64(bytes).into()
+    }
+}
+
+impl From<u64> for ShortHash {
+    fn from(hash: u64) -> Self {
+        Self(hash.to_le_bytes())
+    }
+}
+
+impl From<ShortHash> for u64 {
+    fn from(hash: ShortHash) -> Self {
+        Self::from_le_bytes(hash.0)
+    }
+}
+
+/// The SHA-256 that exact duplicates share: of a page's normalised text, or of an example's fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CanonicalHash(pub [u8; 32]);
 

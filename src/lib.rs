@@ -59,7 +59,7 @@ mod text;
 pub use cli::main as command_line;
 pub use engine::{
     Config, Contamination, Duplicate, Engine, Job, Match, Mode, Outcome, Pending, Registration, Rejection, Reply,
-    Tally, Verdict,
+    Tally, UpgradeProgress, Verdict,
 };
 pub use error::{Error, Result};
 pub use evals::{MemberFields, SetOptions};
@@ -67,10 +67,10 @@ pub use gate::Caller;
 pub use ids::Fence;
 pub use input::Chunk;
 pub use policy::Policy;
-pub use profile::Profile;
-pub use record::{DateOrder, RecordOptions};
+pub use profile::{Profile, Threshold};
+pub use record::{DateOrder, FieldReport, RecordOptions};
 pub use snapshot::{FreezeOptions, Manifest, Member, MemberState};
-pub use store::{Access, MatchKind, Role, Rule, SetAccess, SnapshotState, Split};
+pub use store::{Access, MatchKind, Relation, Role, Rule, SetAccess, SnapshotState, Split};
 
 /// The time now, to the second.
 fn now() -> jiff::Timestamp {

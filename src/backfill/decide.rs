@@ -16,6 +16,7 @@ use super::work::{DECISION, Step, Work, write_json};
 use crate::engine::{Rejection, Tally};
 use crate::error::{Error, IoContext, Result};
 use crate::ids::DocId;
+use crate::record::FieldReport;
 use crate::snapshot::{
     self, BySplit, Column, Entry, Manifest, Metrics, Retention, Sorter, Unit, neediest, no_value_for, share,
 };
@@ -29,6 +30,7 @@ const SPLITS: &str = "splits";
 pub struct Conclusion {
     pub manifest: Manifest,
     pub ingest: Tally,
+    pub fields: FieldReport,
     pub skipped_files: u64,
     pub skipped_records: u64,
     /// The first few.
@@ -66,6 +68,7 @@ impl Work {
         let mut whole = Conclusion {
             manifest: Manifest { state: SnapshotState::Building, ..self.plan.manifest.clone() },
             ingest: Tally::default(),
+            fields: FieldReport::default(),
             skipped_files: self.plan.skipped_files,
             skipped_records: 0,
             rejections: Vec::new(),
@@ -103,6 +106,7 @@ impl Work {
         }
         for part in &parts {
             whole.ingest += part.ingest;
+            whole.fields.add(&part.fields);
             whole.largest_part = whole.largest_part.max(part.received.records);
             snapshot::unite_columns(&mut whole.columns, &part.columns)?;
         }

@@ -20,10 +20,10 @@ use super::work::{Step, Work, write_line};
 use crate::engine::{Rejection, read_guarded};
 use crate::error::{IoContext, Result};
 use crate::ids::prefix;
-use crate::index::linked_under;
+use crate::index::{Subject, furniture_keys};
 use crate::input::{Chunk, Sink};
-use crate::policy::Sketcher;
-use crate::record::{Received, Record};
+use crate::policy::{Measure, Sketcher};
+use crate::record::{FieldReport, Reach, Received, Record};
 use crate::snapshot::group_digests;
 use crate::store::View;
 use crate::text::Analysed;
@@ -55,10 +55,20 @@ struct Keyer<'a> {
     receipt: KeysReceipt,
 }
 
-/// A table of `key`, `record` and `binds`. A key joins its records only if it binds one of them.
+/// A table of `key`, `record`, `binds` and `weak`. A key joins its records only if it binds one of them, and a weak
+/// key only those that other keys join to some record.
 struct Links {
     file: ArrowWriter<File>,
-    rows: Vec<(i64, i64, bool)>,
+    rows: Vec<(i64, i64, Hold)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Hold {
+    Binds,
+    /// It matters only if it binds another record.
+    Offers,
+    /// It stands for a header or footer, which matters only to pages that have a near duplicate.
+    Weak,
 }
 
 impl Work {
@@ -93,12 +103,13 @@ impl Sink for Keyer<'_> {
     fn chunk(&mut self, chunk: Chunk) -> io::Result<()> {
         let options = &self.job.records;
         for (row, line) in chunk.rows() {
-            let read = || read_guarded(&Received::parse(line, options, || chunk.place(row))?, options);
+            let fields = &mut FieldReport::default();
+            let read = || read_guarded(&Received::parse(line, options, || chunk.place(row))?, options, fields);
             match chunk.refusal.clone().map_or_else(read, Err) {
                 Ok(record) => {
                     let number = self.first_number + self.receipt.sent.records;
                     let groups = self.link(number, &record).map_err(io::Error::other)?;
-                    let parcel = Parcel::wrap(chunk.file_name(), row, groups, line);
+                    let parcel = Parcel::wrap(&chunk.input, row, groups, line);
                     self.records.put(number, &parcel).map_err(io::Error::other)?;
                     self.receipt.sent.add(number, &parcel);
                     self.receipt.groups |= groups;
@@ -118,25 +129,33 @@ impl Sink for Keyer<'_> {
 
 impl Keyer<'_> {
     /// Notes the record's keys, and returns a bit for each `--group-by` field that it has a value for.
-    fn link(&mut self, number: u64, Record { document, text, envelope, .. }: &Record) -> Result<u64> {
-        let mut add = |key: u64, binds| self.links.rows.push((key as i64, number as i64, binds));
-        let (analysed, first_word) = (Analysed::of_text(text), |digest: &[u8]| u64::from_le_bytes(prefix(digest)));
+    fn link(&mut self, number: u64, Record { document, text, envelope, example, .. }: &Record) -> Result<u64> {
+        let mut add = |key: u64, hold| self.links.rows.push((key as i64, number as i64, hold));
+        let first_word = |digest: &[u8]| u64::from_le_bytes(prefix(digest));
+        let subject = Subject { document, example: example.as_ref(), text, analysed: &Analysed::of_text(text) };
         // Empty texts are no copies of each other, so one need only meet itself, if it is given twice.
-        let content = if analysed.text().is_empty() { document.raw_digest } else { analysed.canonical_hash().0 };
-        add(first_word(&content), true);
-        for treatment in linked_under(document.treatment) {
-            let sketch = self.sketcher.sketch(treatment.profile, &self.sketcher.shingles(treatment, text, &analysed));
-            sketch.into_iter().flat_map(|sketch| sketch.bands).for_each(|band| add(band, true));
+        let content = subject.content();
+        add(first_word(if content.is_empty { &document.raw_digest } else { &content.canonical.0 }), Hold::Binds);
+        for key in subject.shared_keys() {
+            add(key.hash, if key.reach == Reach::Part { Hold::Offers } else { Hold::Binds });
+        }
+        for (measure, sketch) in subject.sketches(&self.sketcher, |_| true) {
+            for &band in &sketch.bands {
+                add(band, Hold::Binds);
+            }
+            if measure == Measure::TEXT && !document.treatment.is_example {
+                furniture_keys(&sketch.shingles).for_each(|key| add(key, Hold::Weak));
+            }
         }
         // Unrelated records often share an id, which matters only if a third names it as its parent.
-        add(first_word(&document.key.0), false);
+        add(first_word(&document.key.0), Hold::Offers);
         for parent in document.derived_from.iter().flat_map(|reference| View::prefixes_for(reference)) {
-            add(first_word(&parent), true);
+            add(first_word(&parent), Hold::Binds);
         }
         let mut groups = 0;
         for (place, field) in self.job.freezing.group_by.iter().enumerate() {
             for value in group_digests(field, document, envelope, &|| Ok(text.clone()))? {
-                add(value as u64, true);
+                add(value as u64, Hold::Binds);
                 groups |= 1 << place;
             }
         }
@@ -172,11 +191,12 @@ impl Links {
     }
 }
 
-fn batch(rows: &[(i64, i64, bool)]) -> RecordBatch {
-    let columns: [(_, ArrayRef); 3] = [
+fn batch(rows: &[(i64, i64, Hold)]) -> RecordBatch {
+    let columns: [(_, ArrayRef); 4] = [
         ("key", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0)))),
         ("record", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.1)))),
-        ("binds", Arc::new(BooleanArray::from(Vec::from_iter(rows.iter().map(|row| row.2))))),
+        ("binds", Arc::new(BooleanArray::from(Vec::from_iter(rows.iter().map(|row| row.2 == Hold::Binds))))),
+        ("weak", Arc::new(BooleanArray::from(Vec::from_iter(rows.iter().map(|row| row.2 == Hold::Weak))))),
     ];
     RecordBatch::try_from_iter(columns).expect("the columns are equally long")
 }

@@ -9,7 +9,7 @@ use crate::record::MAX_RECORD_BYTES;
 /// A record's place. Its own bytes follow in LZ4, so the engine gives it the id and key that it would have in its file.
 #[derive(Serialize, Deserialize)]
 pub struct Parcel<'a> {
-    pub file_name: &'a str,
+    pub input: &'a str,
     pub row: u64,
     /// A bit for each `--group-by` field that it has a value for.
     pub groups: u64,
@@ -24,8 +24,8 @@ pub struct Checksum {
 }
 
 impl<'a> Parcel<'a> {
-    pub fn wrap(file_name: &str, row: u64, groups: u64, record: &[u8]) -> Vec<u8> {
-        let head = postcard::to_stdvec(&Parcel { file_name, row, groups, length: record.len() });
+    pub fn wrap(input: &str, row: u64, groups: u64, record: &[u8]) -> Vec<u8> {
+        let head = postcard::to_stdvec(&Parcel { input, row, groups, length: record.len() });
         [head.expect("a vector takes any write"), block::compress(record)].concat()
     }
 

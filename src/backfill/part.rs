@@ -16,6 +16,7 @@ use crate::evals::Pack;
 use crate::gate::Caller;
 use crate::input::{CHUNK_BYTES, Chunk};
 use crate::policy::{Limits, Policy};
+use crate::record::FieldReport;
 use crate::snapshot::{Column, Counts, FreezeOptions, Metrics, Piece};
 use crate::store::{Access, SnapshotState};
 
@@ -31,6 +32,7 @@ const SNAPSHOT: &str = "part";
 pub struct PartReceipt {
     pub received: Checksum,
     pub ingest: Tally,
+    pub fields: FieldReport,
     pub counts: Counts,
     pub metrics: Metrics,
     pub columns: Vec<(String, Column)>,
@@ -44,6 +46,7 @@ struct Feed<'a> {
     open: Option<(Chunk, Vec<u8>, u64)>,
     pending: VecDeque<Pending>,
     tally: Tally,
+    fields: FieldReport,
 }
 
 /// A new store in `scratch`.
@@ -61,8 +64,8 @@ impl Work {
         self.attempt(Step::Part, part, |draft| {
             let engine = engine_with(&job.policy, job.pack()?, scratch, config)?;
             let ingest = Job { options: job.records.clone(), verdicts: false, ..Job::new(Mode::Ingest) };
-            let (ingest, received, groups) =
-                Feed::new(&engine, ingest).all(Reader::new("the part's input", records))?;
+            let mut feed = Feed::new(&engine, ingest);
+            let (received, groups) = feed.all(Reader::new("the part's input", records))?;
 
             // Limits, and whether a field is misspelt, are judged on the whole job.
             let fields = job.freezing.group_by.iter().enumerate().filter(|(place, _)| groups >> place & 1 == 1);
@@ -74,7 +77,14 @@ impl Work {
             }
             hand_over(&engine, job.export.with_cluster, draft)?;
             let columns = engine.columns(SNAPSHOT, job.export.with_cluster)?;
-            Ok(PartReceipt { received, ingest, counts: manifest.counts, metrics: manifest.metrics, columns })
+            Ok(PartReceipt {
+                received,
+                ingest: feed.tally,
+                fields: feed.fields,
+                counts: manifest.counts,
+                metrics: manifest.metrics,
+                columns,
+            })
         })
     }
 }
@@ -96,11 +106,18 @@ fn hand_over(engine: &Engine, with_cluster: bool, draft: &Path) -> Result<()> {
 
 impl<'a> Feed<'a> {
     fn new(engine: &'a Engine, job: Job) -> Self {
-        Self { engine, job: job.into(), open: None, pending: VecDeque::new(), tally: Tally::default() }
+        Self {
+            engine,
+            job: job.into(),
+            open: None,
+            pending: VecDeque::new(),
+            tally: Tally::default(),
+            fields: FieldReport::default(),
+        }
     }
 
-    /// Also returns a bit for each `--group-by` field that some record has a value for.
-    fn all(mut self, mut records: Reader<impl BufRead>) -> Result<(Tally, Checksum, u64)> {
+    /// Returns their checksum, and a bit for each `--group-by` field that some record has a value for.
+    fn all(&mut self, mut records: Reader<impl BufRead>) -> Result<(Checksum, u64)> {
         let (mut received, mut groups, mut previous) = (Checksum::default(), 0, None);
         while let Some((number, bytes)) = records.frame()? {
             if previous.replace(number) >= Some(number) {
@@ -111,20 +128,20 @@ impl<'a> Feed<'a> {
             groups |= parcel.groups;
             self.add(&parcel, &record)?;
         }
-        self.submit(0).map(|()| (self.tally, received, groups))
+        self.submit(0).map(|()| (received, groups))
     }
 
-    fn add(&mut self, &Parcel { file_name, row, .. }: &Parcel, record: &[u8]) -> Result<()> {
+    fn add(&mut self, &Parcel { input, row, .. }: &Parcel, record: &[u8]) -> Result<()> {
         // The rows that went to other parts become blank lines, so that these keep their numbers.
         const MOST_BLANKS: u64 = 32;
         const MOST_PENDING: usize = 1024;
         let fits = |(chunk, lines, next): &(Chunk, Vec<u8>, u64)| {
-            chunk.input == file_name && lines.len() < CHUNK_BYTES && (*next..=next + MOST_BLANKS).contains(&row)
+            chunk.input == input && lines.len() < CHUNK_BYTES && (*next..=next + MOST_BLANKS).contains(&row)
         };
         if !self.open.as_ref().is_some_and(fits) {
             self.submit(MOST_PENDING)?;
         }
-        let (_, lines, next) = self.open.get_or_insert_with(|| (Chunk::new(file_name, row, ""), Vec::new(), row));
+        let (_, lines, next) = self.open.get_or_insert_with(|| (Chunk::new(input, row, ""), Vec::new(), row));
         lines.resize(lines.len() + (row - std::mem::replace(next, row + 1)) as usize, b'\n');
         lines.extend_from_slice(record);
         lines.push(b'\n');
@@ -137,7 +154,9 @@ impl<'a> Feed<'a> {
             self.pending.push_back(self.engine.submit(&self.job, Chunk { lines: lines.into(), ..chunk }));
         }
         for pending in self.pending.drain(..self.pending.len().saturating_sub(most_pending)) {
-            self.tally += pending.wait()?.tally;
+            let outcome = pending.wait()?;
+            self.tally += outcome.tally;
+            self.fields.add(&outcome.fields);
         }
         Ok(())
     }

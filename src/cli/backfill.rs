@@ -145,8 +145,10 @@ impl Plan {
 }
 
 fn conclude(work: &Work, whole: Conclusion, output: Output) -> Result<Exit> {
-    let Conclusion { manifest, ingest: tally, skipped_files, skipped_records, rejections, largest_part, .. } = whole;
-    let summary = Summary { tally, skipped_files, skipped_records, failed_files: 0 };
+    let Conclusion {
+        manifest, ingest: tally, fields, skipped_files, skipped_records, rejections, largest_part, ..
+    } = whole;
+    let summary = Summary { tally, fields, skipped_files, skipped_records, failed_files: 0 };
     for rejection in &rejections {
         warn(format_args!("{}:{}: {}", rejection.input, rejection.row, rejection.reason));
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use tempfile::TempDir;
 
-use super::{interrupt, output};
+use super::{interrupt, output, progress};
 use crate::engine::{Config, Engine};
 use crate::evals::Pack;
 use crate::http::{Client, Endpoint, Request, SOCKET};
@@ -172,6 +172,7 @@ impl StoreOptions {
             threads: self.threads.map_or(Config::default().threads, usize::from),
             min_free_disk: self.min_free_disk.map(|size| size.as_u64()),
             is_temporary: false,
+            report_upgrade: progress::upgrade,
         })
     }
 }
@@ -186,7 +187,10 @@ pub fn temporary_folder() -> Result<TempDir> {
 pub fn read_policy(path: &Path) -> Result<Policy> {
     match path.to_str().and_then(Policy::preset).filter(|_| !path.is_file()) {
         Some(preset) => Ok(preset),
-        None => output::read_text(path).and_then(|json| Policy::parse(&json).context(path.display().to_string())),
+        None => {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+            Policy::parse_named(&output::read_text(path)?, &name).context(path.display().to_string())
+        }
     }
 }
 

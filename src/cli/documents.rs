@@ -9,6 +9,7 @@ use super::Exit;
 use super::connect::StoreOptions;
 use super::feed::{LineFile, Reading, Source, Verdicts};
 use super::output::{Output, facts, printable, render, table};
+use super::summary::{compared_fields, other_fields};
 use crate::engine::{Contamination, Duplicate, Explanation, Status, Verdict};
 use crate::http::Request;
 use crate::input::Chunk;
@@ -127,6 +128,8 @@ pub fn explain(store: &StoreOptions, output: Output, id: &str) -> Result<Exit> {
             ("Licence", word(&document.license)),
             ("Time", word(document.timestamp)),
             ("Profile", format!("{}, {} tokens", document.profile, count(document.tokens))),
+            ("Compared", compared_fields(&document.fields)),
+            ("Not compared", other_fields(&document.fields)),
             ("Verdict", contamination(document.contamination, &document.reason, &document.matches)),
             ("Cluster", format!("{}, size {}", document.duplicate_cluster_id, count(document.duplicate_cluster_size))),
         ]) + &relatives.unwrap_or_default()

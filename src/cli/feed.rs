@@ -11,11 +11,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::output::warn;
-use super::{Exit, progress};
+use super::progress;
+pub use super::summary::Summary;
 use crate::engine::{Outcome, Rejection, Reply, Tally, Verdict};
 use crate::http::{Client, Delivery, Problem, Request, Upload};
 use crate::input::{Chunk, InputOptions, Inputs, Sink};
-use crate::record::RecordOptions;
+use crate::record::{FieldReport, RecordOptions};
 use crate::report::words::count;
 
 /// Rejections beyond these are only counted, unless they go to a file.
@@ -31,19 +32,6 @@ pub struct Reading {
     pub records: RecordOptions,
     #[command(flatten)]
     pub files: InputOptions,
-}
-
-#[derive(Clone, Copy, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Summary {
-    #[serde(flatten)]
-    pub tally: Tally,
-    /// Files in folders that are hidden or of no known format.
-    pub skipped_files: u64,
-    /// WARC records that hold no page.
-    pub skipped_records: u64,
-    /// Files that could not be read to their end.
-    pub failed_files: u64,
 }
 
 /// What is to be sent.
@@ -155,6 +143,7 @@ impl Reading {
         let reader = spawn_reader(source, self.files.clone(), upload, bar.clone());
 
         let (mut tally, mut answered, mut shown) = (Tally::default(), 0, 0);
+        let mut fields = FieldReport::default();
         let replied = client.lines(request, |line| {
             let outcome: Outcome = serde_json::from_slice(line).map_err(|_| failure(line))?;
             let (mut judged, mut refused) = (Vec::new(), Vec::new());
@@ -171,6 +160,7 @@ impl Reading {
             rejects.as_mut().map_or(Ok(()), |file| file.write(refused))?;
             verdicts.as_mut().map_or(Ok(()), |take| bar.suspend(|| take(judged)))?;
             tally += outcome.tally;
+            fields.add(&outcome.fields);
             answered += 1;
             bar.set_message(format!("{} records", count(tally.read)));
             anyhow::Ok(())
@@ -193,7 +183,7 @@ impl Reading {
                 count(tally.rejected - shown)
             ));
         }
-        Ok(Summary { tally, ..summary })
+        Ok(Summary { tally, fields, ..summary })
     }
 }
 
@@ -253,41 +243,4 @@ fn spawn_reader(source: Source, options: InputOptions, upload: Upload, bar: Prog
         feeder.upload.finish();
         (feeder.chunks, Summary { skipped_records: feeder.skipped_records, ..summary })
     })
-}
-
-impl Summary {
-    pub fn exit(&self) -> Exit {
-        if self.failed_files > 0 { Exit::Error } else { Exit::yes_if(self.tally.rejected == 0) }
-    }
-
-    pub fn describe(&self) -> String {
-        let Tally { read, new, exact, near, unchanged, empty, rejected, contaminated, unknown } = self.tally;
-        let listed = |counts: &[(u64, &str)]| {
-            let present = counts.iter().filter(|(number, _)| *number > 0);
-            present.map(|&(number, what)| format!("{} {what}", count(number))).collect::<Vec<_>>().join(", ")
-        };
-        let kinds = [
-            (new, "new"),
-            (exact, "exact duplicates"),
-            (near, "near duplicates"),
-            (unchanged, "unchanged"),
-            (empty, "empty"),
-            (rejected, "rejected"),
-        ];
-        super::output::facts([
-            ("Records", format!("{}: {}", count(read), listed(&kinds)).trim_end_matches(": ").into()),
-            (
-                "Contamination",
-                listed(&[(self.tally.clean(), "clean"), (contaminated, "contaminated"), (unknown, "unknown")]),
-            ),
-            (
-                "Skipped",
-                listed(&[
-                    (self.skipped_files, "hidden or unknown files"),
-                    (self.skipped_records, "WARC records without a page"),
-                ]),
-            ),
-            ("Failed", listed(&[(self.failed_files, "files")])),
-        ])
-    }
 }

@@ -20,6 +20,7 @@ mod run;
 mod service;
 mod settings;
 mod snapshots;
+mod summary;
 mod upkeep;
 
 use std::io::{self, ErrorKind};

@@ -1,8 +1,13 @@
 //! Progress on standard error. indicatif draws nothing unless that is a terminal.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use parking_lot::Mutex;
+
+use super::output::warn;
+use crate::engine::UpgradeProgress;
+use crate::report::words::count;
 
 fn start(label: &str, total: Option<u64>, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ");
@@ -34,4 +39,23 @@ pub fn documents(label: &str, total: u64) -> ProgressBar {
 pub fn spin<T>(label: &str, work: impl FnOnce() -> T) -> T {
     let _spinner = start(label, None, "{prefix} {spinner} {elapsed}");
     work()
+}
+
+/// Says how far an upgrade has come: with each step, and then every few seconds, so that a service's log shows it too.
+pub fn upgrade(UpgradeProgress { step, done, total }: UpgradeProgress) {
+    const PAUSE: Duration = Duration::from_secs(5);
+    static LAST_SAID: Mutex<Option<(Option<&str>, Instant)>> = Mutex::new(None);
+    let mut last_said = LAST_SAID.lock();
+    if last_said.is_some_and(|(last_step, at)| last_step == step && at.elapsed() < PAUSE) {
+        return;
+    }
+    *last_said = Some((step, Instant::now()));
+    match step {
+        Some(step) => {
+            warn(format_args!("upgrading the store's format: {step}, {} of {} documents", count(done), count(total)))
+        }
+        None => warn("the store is upgraded"),
+    }
+    // systemd gives up on a service that takes long to start, unless it asks for more time.
+    let _ = sd_notify::notify(&[sd_notify::NotifyState::ExtendTimeoutUsec(120_000_000)]);
 }

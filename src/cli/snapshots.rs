@@ -184,6 +184,9 @@ fn verify(store: &StoreOptions, output: Output, name: Option<String>, folder: Op
     verification.faults.extend(checked.into_iter().flat_map(|checked| checked.faults));
     verification.ok = verification.faults.is_empty();
     output.show(&verification, |verification| match (verification.ok, name) {
+        (true, Some(name)) if verification.not_redone.is_some() => {
+            format!("{name} matches its digests. {}", verification.not_redone.as_deref().unwrap_or_default())
+        }
         (true, Some(name)) if verification.unverifiable > 0 => format!(
             "{name} is what its records and policy give, but for {} documents whose clusters have lost a text to a delete.",
             count(verification.unverifiable)

@@ -1,15 +1,15 @@
 //! The serial part of ingest and check: add one prepared record to a view, and judge it.
 
-use super::documents::Job;
+use super::documents::{Job, Mode};
 use super::prepare::{NewDocument, Prepared};
-use super::verdict::{Contamination, Duplicate, Outcome, Reply, Verdict, matches};
+use super::resent;
+use super::verdict::{Contamination, Duplicate, Outcome, Rejection, Reply, Verdict, matches};
 use crate::error::{Error, Result};
 use crate::evals::{self, Matcher};
 use crate::ids::DocId;
-use crate::index::{Clusters, Linker, Relation};
-
+use crate::index::{Clusters, Linker};
 use crate::record::Document;
-use crate::store::{DocumentRow, Keyed, Role, View, tables};
+use crate::store::{DocumentRow, Keyed, Relation, Role, Standing, View, tables};
 
 pub struct Admission<'a, 's> {
     pub view: &'a mut View<'s>,
@@ -22,35 +22,46 @@ pub struct Admission<'a, 's> {
 struct Admitted {
     doc: DocId,
     document: Document,
-    /// Nothing if it was stored before.
-    relation: Option<Relation>,
+    standing: Standing,
+    is_new: bool,
     may_overlap: bool,
 }
 
 impl Admission<'_, '_> {
     pub fn admit(&mut self, prepared: Prepared, job: &Job, outcome: &mut Outcome) -> Result<()> {
-        let stored = |view: &View, doc| {
-            Ok::<_, Error>(Admitted { doc, document: view.document(doc)?.document, relation: None, may_overlap: true })
-        };
         let admitted = match prepared {
             Prepared::Rejected(rejection) => {
                 outcome.reject(rejection);
                 return Ok(());
             }
-            Prepared::Stored(doc) => stored(self.view, doc)?,
+            Prepared::Stored(doc) => self.stored(doc)?,
             Prepared::New(new) => match self.view.keyed(&new.document.key)? {
-                Keyed { doc: Some(doc), .. } if !self.view.is_deleted(doc) => stored(self.view, doc)?,
-                known => self.add(new, &known)?,
+                // It was stored while this copy was being prepared.
+                Keyed { doc: Some(doc), .. } if job.mode == Mode::Ingest && !self.view.is_deleted(doc) => {
+                    let stored = self.stored(doc)?;
+                    let has_other_content = stored.document.selection != new.document.selection;
+                    if let Some(reason) = resent::refusal(&stored.document, &new.document, has_other_content) {
+                        outcome.reject(Rejection { input: new.input.to_string(), row: new.row, reason, record: None });
+                        return Ok(());
+                    }
+                    stored
+                }
+                known => self.add(new, &known, outcome)?,
             },
         };
-        let (duplicate, original, jaccard) = match admitted.relation {
-            None => (Duplicate::Unchanged, None, None),
-            Some(Relation::None) => (Duplicate::None, None, None),
-            Some(Relation::Empty) => (Duplicate::Empty, None, None),
-            Some(Relation::Exact(original)) => (Duplicate::Exact, Some(original), Some(1.0)),
-            Some(Relation::Near(edge)) => (Duplicate::Near, Some(edge.to), Some(edge.jaccard)),
+        let Admitted { doc, document, standing, is_new, may_overlap } = admitted;
+        let (own_verdict, original, relative, jaccard) = match standing {
+            Standing::Alone => (Duplicate::None, None, None, None),
+            Standing::Empty => (Duplicate::Empty, None, None, None),
+            Standing::Exact(original) => (Duplicate::Exact, Some(original), None, Some(1.0)),
+            Standing::Near(original, jaccard) => (Duplicate::Near, Some(original), None, Some(jaccard)),
+            Standing::Related(edge) => (Duplicate::None, None, Some(edge), edge.jaccard),
         };
-        let Admitted { doc, document, may_overlap, .. } = admitted;
+        let duplicate = if is_new { own_verdict } else { Duplicate::Unchanged };
+        if let Some(edge) = relative.filter(|_| is_new) {
+            outcome.tally.related += 1;
+            outcome.tally.conflicting += u64::from(edge.relation == Relation::Conflict);
+        }
         let matches =
             if may_overlap { matches(self.view, self.matcher, doc, job.role == Role::Admin)? } else { Vec::new() };
         let unknown = || {
@@ -66,13 +77,20 @@ impl Admission<'_, '_> {
         let (contamination, reason) = Contamination::judge(&matches, unknown)?;
         outcome.tally.count(Some(duplicate), contamination);
         if job.verdicts {
-            let original = original.map(|original| self.view.document(original)).transpose()?.map(|row| row.document);
+            let document_of =
+                |doc: Option<DocId>| doc.map(|doc| self.view.document(doc).map(|row| row.document)).transpose();
+            let original = document_of(original)?;
+            let related = document_of(relative.map(|edge| edge.to))?;
             outcome.replies.push(Reply::Verdict(Verdict {
                 id: document.id,
                 key: document.key.to_string(),
                 duplicate: Some(duplicate),
                 duplicate_of_key: original.as_ref().map(|original| original.key.to_string()),
                 duplicate_of: original.map(|original| original.id),
+                was: (!is_new).then_some(own_verdict),
+                related_to_key: related.as_ref().map(|related| related.key.to_string()),
+                related_to: related.map(|related| related.id),
+                relation: relative.map(|edge| edge.relation),
                 jaccard,
                 contamination,
                 reason,
@@ -84,11 +102,30 @@ impl Admission<'_, '_> {
         Ok(())
     }
 
-    fn add(&mut self, new: NewDocument, known: &Keyed) -> Result<Admitted> {
+    /// It stands as it did on arrival, unless the document that it named then has been deleted.
+    fn stored(&self, doc: DocId) -> Result<Admitted> {
+        let view = &*self.view;
+        let placement = view.placement(doc)?;
+        let standing = match placement.standing {
+            Standing::Exact(original) if view.is_deleted(original) => {
+                let living = view.group(placement.content.canonical)?.and_then(|group| group.living);
+                living.filter(|&living| living != doc).map_or(Standing::Alone, Standing::Exact)
+            }
+            Standing::Near(original, _) if view.is_deleted(original) => Standing::Alone,
+            Standing::Related(edge) if view.is_deleted(edge.to) => Standing::Alone,
+            standing => standing,
+        };
+        Ok(Admitted { doc, document: view.document(doc)?.document, standing, is_new: false, may_overlap: true })
+    }
+
+    fn add(&mut self, new: NewDocument, known: &Keyed, outcome: &mut Outcome) -> Result<Admitted> {
         let (doc, view) = (DocId(self.view.head.documents), &mut *self.view);
         let full = || Error::Conflict(format!("the store holds its limit of {} documents", u32::MAX - 1));
         view.head.documents = doc.0.checked_add(1).filter(|&count| count < u32::MAX).ok_or_else(full)?;
         let linked = self.linker.link(view, doc, &new.fingerprint)?;
+        if let Some(field) = linked.only_difference {
+            outcome.fields.note_only_difference(field);
+        }
         let is_shared = linked.holder != doc && (new.text.is_none() || view.holds_intact(linked.holder)?);
         let row = DocumentRow {
             document: new.document,
@@ -106,7 +143,7 @@ impl Admission<'_, '_> {
         evals::settle(view, doc, &row.document)?;
         let may_overlap =
             evals::contaminate(view, &mut self.linker.clusters, (doc, &row.document), scanned, linked.exposures)?;
-        Ok(Admitted { doc, document: row.document, relation: Some(linked.relation), may_overlap })
+        Ok(Admitted { doc, document: row.document, standing: linked.standing, is_new: true, may_overlap })
     }
 }
 

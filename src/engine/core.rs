@@ -17,7 +17,7 @@ use crate::gate::random_hex;
 use crate::ids::Commit;
 use crate::policy::Sketcher;
 use crate::snapshot::{Context, Remembered};
-use crate::store::{Access, Disk, Identity, Store, View, tables};
+use crate::store::{Access, Disk, FORMAT_VERSION, Identity, Store, View, tables};
 
 /// The locks are taken in the order in which they stand here.
 pub struct Core {
@@ -58,6 +58,7 @@ impl Core {
             None => {
                 let identity = Identity::of(&Sketcher::new(&config.policy.clone().unwrap_or_default())?);
                 view.put::<tables::Identities>(&view.index(), &identity);
+                view.head.format = FORMAT_VERSION;
                 (view.head.origin, view.head.history) = (random_hex::<8>()?, random_hex::<8>()?);
             }
         }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::admit::Admission;
 use super::digests::DigestedRows;
 use super::pool::Promise;
-use super::prepare::{Prepared, prepare, prepare_chunk};
+use super::prepare::{Prepared, Preparer, prepare_chunk};
 use super::verdict::{Contamination, Outcome, Reply, Verdict};
 use super::{Core, Engine};
 use crate::error::{Error, Result};
@@ -127,12 +127,14 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
     let (_checking, mut view) = (core.checking.read(), core.store.view()?);
     let (sketcher, matcher) = (core.sketcher(&view)?, core.matcher(&view)?);
     let (mut linker, mut outcome) = (Linker::new(sketcher.clone(), core.memory / 4), Outcome::default());
+    let preparer = Preparer::new(&sketcher, &matcher, job, chunk);
     let mut rows = DigestedRows::of(chunk);
     while let Some(row) = rows.next() {
         fail::fail_point!("before-check");
         let checked = match job.deadline.filter(|&deadline| Instant::now() >= deadline) {
             Some(_) => Err("the check timed out".to_owned()),
-            None => prepare(&sketcher, &view, &matcher, job, chunk, (row, &mut rows))
+            None => preparer
+                .prepare(&view, row, &mut rows, &mut outcome.fields)
                 .and_then(|prepared: Prepared| {
                     Admission { view: &mut view, linker: &mut linker, matcher: &matcher }.admit(
                         prepared,
@@ -158,6 +160,10 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
                     duplicate: None,
                     duplicate_of: None,
                     duplicate_of_key: None,
+                    was: None,
+                    related_to: None,
+                    related_to_key: None,
+                    relation: None,
                     jaccard: None,
                     contamination: Contamination::Unknown,
                     reason: Some(reason),

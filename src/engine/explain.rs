@@ -7,9 +7,10 @@ use utoipa::ToSchema;
 use super::Engine;
 use super::admit::unknown_because;
 use super::verdict::{Contamination, Match, matches};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unless_damaged};
 use crate::index::{Clusters, similarity};
 use crate::profile::Profile;
+use crate::record::{FieldReport, with_layout};
 use crate::store::Role;
 
 /// A large cluster is shown by this many of its documents.
@@ -26,6 +27,8 @@ pub struct Explanation {
     pub raw_digest: String,
     pub canonical_hash: String,
     pub tokens: u32,
+    /// Which of its fields are compared.
+    pub fields: FieldReport,
     pub license: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub timestamp: Option<Timestamp>,
@@ -51,7 +54,12 @@ pub struct Relative {
 #[serde(rename_all = "lowercase")]
 pub enum Closeness {
     Exact,
+    /// At or above the threshold. Both may be kept all the same.
     Near,
+    /// They have the same prompt.
+    Prompt,
+    /// They have the same URL.
+    Url,
     /// In the cluster through other documents, or under another profile.
     Indirect,
 }
@@ -65,6 +73,12 @@ impl Engine {
             (self.crew.core.matcher(&view)?, Clusters::default(), Vec::new());
         for (doc, row) in view.named(name)?.into_iter().filter(|(_, row)| row.tombstone.is_none()).take(MOST_NAMESAKES)
         {
+            let mut fields = FieldReport::default();
+            if let Some(record) =
+                unless_damaged(view.envelope(doc, &row).and_then(|envelope| Ok(envelope.fill(&view.text(&row)?))))?
+            {
+                with_layout(&row.document, &record, |layout| fields.note(layout)).unwrap_or_default();
+            }
             let (document, placement, cluster) = (row.document, view.placement(doc)?, clusters.cluster(&view, doc)?);
             let mut others = clusters.members(&view, doc, MOST_RELATIVES + 1)?;
             others.extend(placement.edges.iter().map(|edge| edge.to).chain(placement.group));
@@ -73,10 +87,17 @@ impl Engine {
             others.dedup();
             let mut relatives = Vec::new();
             for (&other, jaccard) in others.iter().zip(similarity(&view, sketcher, doc, &others)?) {
-                let relation = match view.placement(other)?.content.canonical == placement.content.canonical {
-                    true => Closeness::Exact,
-                    false if jaccard >= sketcher.threshold(document.treatment.profile) => Closeness::Near,
-                    false => Closeness::Indirect,
+                let (own, theirs) = (placement.content, view.placement(other)?.content);
+                let relation = if own.canonical == theirs.canonical {
+                    Closeness::Exact
+                } else if jaccard >= sketcher.threshold(sketcher.measure_of(document.treatment)) {
+                    Closeness::Near
+                } else if own.prompt.is_some() && own.prompt == theirs.prompt {
+                    Closeness::Prompt
+                } else if own.url.is_some() && own.url == theirs.url {
+                    Closeness::Url
+                } else {
+                    Closeness::Indirect
                 };
                 let other = view.document(other)?.document;
                 relatives.push(Relative { id: other.id, key: other.key.to_string(), relation, jaccard });
@@ -94,6 +115,7 @@ impl Engine {
                 raw_digest: hex::encode(document.raw_digest),
                 canonical_hash: placement.content.canonical.to_string(),
                 tokens: placement.content.tokens,
+                fields,
                 license: document.license,
                 timestamp: document.timestamp.and_then(|second| Timestamp::from_second(second).ok()),
                 duplicate_cluster_id: cluster.id.to_string(),

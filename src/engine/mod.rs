@@ -17,11 +17,13 @@ mod pool;
 mod prepare;
 mod registry;
 mod reindex;
+mod resent;
 mod reviews;
 mod scanner;
 mod snapshots;
 mod status;
 mod trials;
+mod upgrade;
 mod upkeep;
 mod verdict;
 mod writer;
@@ -41,6 +43,7 @@ pub use reviews::Report;
 pub use snapshots::MemberAnswer;
 pub use status::{Progress, Status, Vitals};
 pub use trials::{NewNote, ShadowOptions, Trial, TrialState};
+pub use upgrade::UpgradeProgress;
 pub use upkeep::Holdings;
 pub use verdict::{Contamination, Duplicate, Match, Outcome, Rejection, Reply, Tally, Verdict};
 
@@ -48,7 +51,7 @@ use self::background::{Background, Threads};
 use self::core::{Core, Crew};
 use self::pool::Pool;
 use self::writer::Writer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::SnapshotId;
 use crate::policy::Policy;
 use crate::snapshot::{self, Membership};
@@ -70,12 +73,21 @@ pub struct Config {
     pub min_free_disk: Option<u64>,
     /// The store is thrown away when it is closed, so nothing is logged or synced.
     pub is_temporary: bool,
+    /// Is called many times while a store of an earlier format is upgraded.
+    pub report_upgrade: fn(UpgradeProgress),
 }
 
 impl Default for Config {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { policy: None, memory: 1 << 30, threads, min_free_disk: None, is_temporary: false }
+        Self {
+            policy: None,
+            memory: 1 << 30,
+            threads,
+            min_free_disk: None,
+            is_temporary: false,
+            report_upgrade: |_| {},
+        }
     }
 }
 
@@ -94,12 +106,19 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Opens the store in `directory`, or returns nothing while another process holds it.
+    /// Opens the store in `directory`, or returns nothing while another process holds it. A store of an earlier
+    /// format is upgraded first, whatever the access.
     pub fn try_open(directory: &Path, access: Access, config: &Config) -> Result<Option<Self>> {
         let Some(lock) = DirectoryLock::try_acquire(directory, access)? else { return Ok(None) };
         let open = if config.is_temporary { Store::temporary } else { Store::open };
-        let engine = Self::start(Core::new(open(lock, config.memory)?, directory, config)?, config)?;
+        let store = match open(lock, config.memory) {
+            Err(Error::NeedsUpgrade) => return Self::try_open(directory, Access::Write, config),
+            opened => opened?,
+        };
+        upgrade::upgrade_records(&store, config.report_upgrade)?;
+        let engine = Self::start(Core::new(store, directory, config)?, config)?;
         if access != Access::Read {
+            engine.finish_upgrade(config.report_upgrade)?;
             engine
                 .crew
                 .writer

@@ -1,18 +1,20 @@
 //! The parallel part of ingest and check: parse, normalise, hash, sketch, scan and compress.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use super::Core;
 use super::digests::{DigestedRows, Row};
 use super::documents::{Job, Mode};
+use super::resent;
 use super::verdict::Rejection;
 use crate::error::Result;
 use crate::evals::{Matcher, Scanned};
 use crate::ids::{DocId, Fence};
-use crate::index::Fingerprint;
+use crate::index::{Fingerprint, Subject};
 use crate::input::Chunk;
 use crate::policy::Sketcher;
-use crate::record::{Document, Received, Record, RecordOptions, Refusal};
+use crate::record::{Document, FieldReport, Received, Record, RecordOptions, Refusal};
 use crate::store::{Packed, View};
 use crate::text::Analysed;
 
@@ -23,7 +25,14 @@ pub enum Prepared {
     Rejected(Rejection),
 }
 
+pub struct PreparedChunk {
+    pub records: Vec<Prepared>,
+    pub fields: FieldReport,
+}
+
 pub struct NewDocument {
+    pub input: Arc<str>,
+    pub row: u64,
     pub document: Document,
     /// Left empty by a check.
     pub envelope: Packed,
@@ -36,78 +45,97 @@ pub struct NewDocument {
     pub fence: Fence,
 }
 
-pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<Vec<Prepared>> {
+/// Prepares the records of one chunk.
+pub struct Preparer<'a> {
+    pub sketcher: &'a Sketcher,
+    pub matcher: &'a Matcher,
+    pub job: &'a Job,
+    pub chunk: &'a Chunk,
+    input: Arc<str>,
+}
+
+pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<PreparedChunk> {
     let view = core.store.view()?;
     let (sketcher, matcher) = (core.sketcher(&view)?, core.matcher(&view)?);
+    let preparer = Preparer::new(&sketcher, &matcher, job, chunk);
     let mut rows = DigestedRows::of(chunk);
-    let mut prepared = Vec::with_capacity(rows.size_hint().0);
+    let mut prepared =
+        PreparedChunk { records: Vec::with_capacity(rows.size_hint().0), fields: FieldReport::default() };
     while let Some(row) = rows.next() {
-        prepared.push(prepare(&sketcher, &view, &matcher, job, chunk, (row, &mut rows))?);
+        prepared.records.push(preparer.prepare(&view, row, &mut rows, &mut prepared.fields)?);
     }
     Ok(prepared)
 }
 
-const READ_OTHERWISE: &str = "it is stored already, but was read with another --text-field or --profile; \
-    to read it anew, delete it first, or use a new store";
-
-/// Documents never change, so `unchanged` would pass a corrected option over in silence.
-fn is_read_otherwise(view: &View, stored: DocId, received: &Received, options: &RecordOptions) -> Result<bool> {
-    if options.text_field.is_empty() && options.profile.is_none() {
-        return Ok(false);
-    }
-    let row = view.document(stored)?;
-    if options.profile.is_some_and(|profile| profile != row.document.treatment.profile) {
-        return Ok(true);
-    }
-    let text = (!options.text_field.is_empty()).then(|| view.text(&row)).transpose()?;
-    Ok(text.is_some_and(|text| !read_guarded(received, options).is_ok_and(|now| now.text == text)))
-}
-
 /// The HTML extractor meets every page on the web, and one that trips it must not end a crawl.
-pub fn read_guarded(received: &Received, options: &RecordOptions) -> Result<Record, Refusal> {
-    let read = catch_unwind(AssertUnwindSafe(|| received.read(options)));
+pub fn read_guarded(received: &Received, options: &RecordOptions, fields: &mut FieldReport) -> Result<Record, Refusal> {
+    let read = catch_unwind(AssertUnwindSafe(|| received.read(options, fields)));
     read.unwrap_or_else(|_| Err("reading it failed inside dedupd".into()))
 }
 
-pub fn prepare(
-    sketcher: &Sketcher,
-    view: &View,
-    matcher: &Matcher,
-    job: &Job,
-    chunk: &Chunk,
-    (Row { number: row, line, digest }, later_rows): (Row, &mut DigestedRows),
-) -> Result<Prepared> {
-    let rejected = |reason: Refusal| {
-        let record = job.keep_rejected.then(|| String::from_utf8_lossy(line).into());
-        Ok(Prepared::Rejected(Rejection { input: chunk.input.clone(), row, reason, record }))
-    };
-    let parse = || Received::parse_digested((line, digest), &job.options, || chunk.place(row));
-    let received = match chunk.refusal.clone().map_or_else(parse, Err) {
-        Ok(received) => received,
-        Err(reason) => return rejected(reason),
-    };
-    if let Some(doc) = view.stored(&received.key)? {
-        return match is_read_otherwise(view, doc, &received, &job.options)? {
-            true => rejected(READ_OTHERWISE.into()),
-            false => Ok(Prepared::Stored(doc)),
-        };
+impl<'a> Preparer<'a> {
+    pub fn new(sketcher: &'a Sketcher, matcher: &'a Matcher, job: &'a Job, chunk: &'a Chunk) -> Self {
+        Self { sketcher, matcher, job, chunk, input: chunk.input.as_str().into() }
     }
-    let Record { document, text, envelope, other_strings } = match read_guarded(&received, &job.options) {
-        Ok(record) => record,
-        Err(reason) => return rejected(reason),
-    };
-    let analysed = Analysed::new(&text, if matcher.is_empty() { "" } else { &other_strings });
-    analysed.hash_with(|normal| later_rows.hash_alongside(normal));
-    let fingerprint = Fingerprint::new(view, sketcher, document.treatment, &text, &analysed)?;
-    let is_kept = job.mode == Mode::Ingest;
-    let needs_storing = is_kept && !fingerprint.holder.map_or(Ok(false), |holder| view.holds_intact(holder))?;
-    Ok(Prepared::New(NewDocument {
-        scanned: matcher.scan(&text, &analysed),
-        fence: matcher.fence,
-        text: needs_storing.then(|| Packed::text(&text, view.should_compress())),
-        text_bytes: text.len() as u32,
-        envelope: if is_kept { Packed::envelope(&envelope) } else { Packed::default() },
-        fingerprint,
-        document,
-    }))
+
+    pub fn prepare(
+        &self,
+        view: &View,
+        Row { number: row, line, digest }: Row,
+        later_rows: &mut DigestedRows,
+        fields: &mut FieldReport,
+    ) -> Result<Prepared> {
+        let Self { sketcher, matcher, job, chunk, .. } = *self;
+        let rejected = |reason: Refusal| {
+            let record = job.keep_rejected.then(|| String::from_utf8_lossy(line).into());
+            Ok(Prepared::Rejected(Rejection { input: chunk.input.clone(), row, reason, record }))
+        };
+        let parse = || Received::parse_digested((line, digest), &job.options, || chunk.place(row));
+        let received = match chunk.refusal.clone().map_or_else(parse, Err) {
+            Ok(received) => received,
+            Err(reason) => return rejected(reason),
+        };
+        let stored = resent::stored_as(view, &received, chunk, row)?;
+        let stored = stored.map(|doc| view.document(doc).map(|row| (doc, row))).transpose()?;
+        // With the same flags it need not be read again, except that one record of a chunk tells its fields.
+        if let Some((doc, stored)) = &stored
+            && stored.document.options == Some(job.options.digest())
+            && !fields.is_empty()
+        {
+            return Ok(Prepared::Stored(*doc));
+        }
+        let record = match read_guarded(&received, &job.options, fields) {
+            Ok(record) => record,
+            Err(reason) => return rejected(reason),
+        };
+        if let Some((doc, stored)) = &stored {
+            match resent::objection(view, *doc, stored, &record)? {
+                None => return Ok(Prepared::Stored(*doc)),
+                Some(reason) if job.mode == Mode::Ingest => return rejected(reason),
+                // A check changes nothing, so it judges the record as it is read now.
+                Some(_) => {}
+            }
+        }
+
+        let Record { document, text, envelope, other_strings, example } = record;
+        let analysed = Analysed::new(&text, if matcher.is_empty() { "" } else { &other_strings });
+        if document.is_plain_page() {
+            analysed.hash_with(|normal| later_rows.hash_alongside(normal));
+        }
+        let subject = Subject { document: &document, example: example.as_ref(), text: &text, analysed: &analysed };
+        let fingerprint = Fingerprint::new(view, sketcher, subject)?;
+        let is_kept = job.mode == Mode::Ingest;
+        let needs_storing = is_kept && !fingerprint.holder.map_or(Ok(false), |holder| view.holds_intact(holder))?;
+        Ok(Prepared::New(NewDocument {
+            input: self.input.clone(),
+            row,
+            scanned: matcher.scan(&text, &analysed),
+            fence: matcher.fence,
+            text: needs_storing.then(|| Packed::text(&text, view.should_compress())),
+            text_bytes: text.len() as u32,
+            envelope: if is_kept { Packed::envelope(&envelope) } else { Packed::default() },
+            fingerprint,
+            document,
+        }))
+    }
 }

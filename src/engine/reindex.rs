@@ -1,4 +1,4 @@
-//! Adds stored documents to an index that lacks them: a shadow, or the live one during a repair.
+//! Adds stored documents to an index that lacks them: a shadow, or the live one during a repair or an upgrade.
 
 use std::sync::Arc;
 
@@ -111,7 +111,15 @@ impl Crew {
             let (core, sketcher, shadow) = (self.core.clone(), sketcher.clone(), target.map(String::from));
             round.push(self.pool.run(move || {
                 let view = core.view_of(shadow.as_deref())?;
-                task.iter().map(|(doc, row)| Ok((*doc, Fingerprint::of_stored(&view, &sketcher, row)?))).collect()
+                let print =
+                    |(doc, row): &(DocId, DocumentRow)| match Fingerprint::of_stored(&view, &sketcher, *doc, row) {
+                        // Until the upgrade has finished, the record cannot be deleted.
+                        Err(Error::Corrupt(_)) if view.head.upgrade.is_some() => {
+                            Ok((*doc, Fingerprint::of_damaged(row)))
+                        }
+                        print => Ok((*doc, print?)),
+                    };
+                task.iter().map(print).collect()
             }));
         }
         Ok(round)

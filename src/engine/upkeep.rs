@@ -6,13 +6,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+use super::upgrade::scan_all_again;
 use super::{Config, Core, Engine};
 use crate::doctor::{self, Diagnosis};
 use crate::error::{Error, IoContext, Result};
 use crate::evals;
 use crate::gate::{self, Caller};
 use crate::ids::{Commit, DocId, Fence};
-use crate::store::{Access, DirectoryLock, DocumentRow, Store, StoredFile, View, tables};
+use crate::store::{Access, DirectoryLock, DocumentRow, Store, StoredFile, UpgradeStep, View, tables};
 
 /// What a store held at one commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,18 +93,17 @@ impl Engine {
         engine.crew.catch_up(None)?;
         engine.decide(&Caller::owner(), "doctor repair", "", |view, _| {
             view.head.is_under_repair = false;
-            if !evals::active_sets(view)?.is_empty() {
-                view.head.scan = Some(DocId(0)..DocId(view.head.documents));
-                view.head.note_if_scanned();
-            }
-            evals::taint_again(view)
+            // The index that an unfinished upgrade was to build is there now.
+            view.head.upgrade = view.head.upgrade.and(Some(UpgradeStep::Index));
+            scan_all_again(view)
         })?;
+        engine.finish_upgrade(config.report_upgrade)?;
         engine.wait_for_scan(Duration::MAX)?;
         engine.doctor().map(Some)
     }
 
     /// Commits what `change` does for each document, a few thousand at a time.
-    fn each_document(&self, change: fn(&mut View, DocId, &DocumentRow) -> Result<()>) -> Result<()> {
+    pub(super) fn each_document(&self, change: fn(&mut View, DocId, &DocumentRow) -> Result<()>) -> Result<()> {
         const BATCH: usize = 16_384;
         (0..self.view()?.head.documents).step_by(BATCH).try_for_each(|first| {
             self.crew.writer.change(move |view| {

@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 use crate::error::Result;
 use crate::evals::{self, Matcher};
 use crate::ids::{DocId, Fence};
-use crate::store::{MatchKind, SetAccess, View};
+use crate::record::FieldReport;
+use crate::store::{MatchKind, Relation, SetAccess, View};
 
 /// The answer about one record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -24,7 +25,15 @@ pub struct Verdict {
     pub duplicate_of: Option<String>,
     /// That document's key.
     pub duplicate_of_key: Option<String>,
-    /// Exact, not estimated.
+    /// For an `unchanged` record, its `duplicate` when it was stored. The fields around this one are from then too.
+    pub was: Option<Duplicate>,
+    /// For a record that is no duplicate, the id of the closest document that it must share a split with.
+    pub related_to: Option<String>,
+    /// That document's key.
+    pub related_to_key: Option<String>,
+    /// How it is related to that document.
+    pub relation: Option<Relation>,
+    /// With the document that it names. It is exact, not estimated, and null if they were not compared by it.
     pub jaccard: Option<f64>,
     /// Whether it holds any of an evaluation set.
     pub contamination: Contamination,
@@ -42,15 +51,15 @@ pub struct Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Duplicate {
-    /// It has no duplicate.
+    /// It is no duplicate, though it may have a relative.
     None,
-    /// Another has the same normalised text.
+    /// Another page has the same normalised text, or another example the same fields.
     Exact,
-    /// Another is at least as similar as the policy's threshold.
+    /// Another is at least as similar as the threshold, and this one may be dropped in its favour.
     Near,
     /// This very record is stored already.
     Unchanged,
-    /// Its normalised text is empty.
+    /// It has no content.
     Empty,
 }
 
@@ -116,6 +125,8 @@ pub struct Outcome {
     pub tally: Tally,
     /// In order: every rejection, and the verdicts if they were asked for.
     pub replies: Vec<Reply>,
+    /// Which of their fields were compared.
+    pub fields: FieldReport,
 }
 
 /// Counts of records.
@@ -135,6 +146,10 @@ pub struct Tally {
     pub empty: u64,
     /// Those that could not be read.
     pub rejected: u64,
+    /// Those of the new ones that share a cluster with an earlier document.
+    pub related: u64,
+    /// Those of the related ones that give another reply or label to an earlier example's prompt.
+    pub conflicting: u64,
     /// Those that hold some of an evaluation set.
     pub contaminated: u64,
     /// Those that could not be fully checked.
@@ -217,7 +232,10 @@ impl Tally {
 
 impl AddAssign for Tally {
     fn add_assign(&mut self, more: Self) {
-        let Self { read, new, exact, near, unchanged, empty, rejected, contaminated, unknown } = self;
+        let Self { read, new, exact, near, unchanged, empty, rejected, related, conflicting, contaminated, unknown } =
+            self;
+        *related += more.related;
+        *conflicting += more.conflicting;
         (*read, *new, *exact) = (*read + more.read, *new + more.new, *exact + more.exact);
         (*near, *unchanged, *empty) = (*near + more.near, *unchanged + more.unchanged, *empty + more.empty);
         (*rejected, *contaminated, *unknown) =

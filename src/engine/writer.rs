@@ -12,7 +12,7 @@ use super::admit::Admission;
 use super::background::start_merger;
 use super::documents::{Job, Mode};
 use super::pool::{Promise, QUEUE, Reservation, promise};
-use super::prepare::Prepared;
+use super::prepare::PreparedChunk;
 use super::verdict::Outcome;
 use super::{Core, Threads};
 use crate::error::{Error, Result};
@@ -41,7 +41,7 @@ type Reply = Box<dyn FnOnce(Result<Outcome>) + Send>;
 
 struct Ingest {
     job: Arc<Job>,
-    prepared: Promise<Vec<Prepared>>,
+    prepared: Promise<PreparedChunk>,
     reply: Reply,
     room: Option<Reservation>,
 }
@@ -70,7 +70,7 @@ impl Writer {
     pub fn ingest(
         &self,
         job: Arc<Job>,
-        prepared: Promise<Vec<Prepared>>,
+        prepared: Promise<PreparedChunk>,
         room: impl Into<Option<Reservation>>,
     ) -> Promise<Outcome> {
         let (keep, promise) = promise();
@@ -81,7 +81,7 @@ impl Writer {
     pub fn ingest_then(
         &self,
         job: Arc<Job>,
-        prepared: Promise<Vec<Prepared>>,
+        prepared: Promise<PreparedChunk>,
         room: Option<Reservation>,
         reply: Reply,
     ) {
@@ -207,8 +207,8 @@ impl Group {
                 return Ok(());
             }
         };
-        let mut outcome = Outcome::default();
-        let admitted = prepared.into_iter().try_for_each(|record| admission.admit(record, &job, &mut outcome));
+        let mut outcome = Outcome { fields: prepared.fields, ..Outcome::default() };
+        let admitted = prepared.records.into_iter().try_for_each(|record| admission.admit(record, &job, &mut outcome));
         self.records += outcome.tally.read;
         self.share_of_budget += room.as_ref().map_or(0.0, Reservation::share);
         self.room.extend(room);

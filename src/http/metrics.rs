@@ -106,7 +106,7 @@ fn scrape(engine: &Engine, traffic: &Traffic) -> Result<String> {
 
 fn register_tallies(registry: &mut Registry, tallies: [(&str, Tally); 2]) {
     let (records, verdicts) = <(Family<Labels<2>, Counter>, Family<Labels<2>, Counter>)>::default();
-    for (mode, tally @ Tally { read: _, new, exact, near, unchanged, empty, rejected, contaminated, unknown }) in
+    for (mode, tally @ Tally { read: _, new, exact, near, unchanged, empty, rejected, contaminated, unknown, .. }) in
         tallies
     {
         let add = |family: &Family<_, Counter>, label, (value, count): (&str, u64)| {

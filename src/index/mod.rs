@@ -1,41 +1,45 @@
-//! The duplicate index: exact groups, near edges and clusters.
+//! The index of duplicates and relatives.
 //!
-//! Whether two documents have an edge depends on those two alone, so clusters do not depend on
+//! Documents are *related* if they are exact copies, are near by Jaccard similarity, or have one prompt or URL.
+//! That is generous, and makes clusters. A document is *redundant* only if it is an exact copy, or passes
+//! `redundancy.rs`. That is strict, and alone decides what is dropped.
+//!
+//! Whether two documents are related depends on those two alone, so clusters do not depend on
 //! arrival order. The one exception is a bucket that has reached its cap.
 
 mod clusters;
 mod fingerprint;
+mod furniture;
+mod keys;
 mod near;
+mod redundancy;
+mod shingles;
 mod unlink;
 
 use std::sync::Arc;
 
 pub use clusters::{Clusters, Exposure};
-pub use fingerprint::{Fingerprint, linked_under};
-pub use near::{BUCKET_CAP, neighbours, shingles_of, similarity};
+pub use fingerprint::{Fingerprint, Subject};
+pub use furniture::furniture_keys;
+pub use near::{BUCKET_CAP, neighbours};
+pub use redundancy::{Finding, Judged, MOST_COMPARISONS, Redundancy};
+pub use shingles::{Sets, shingles_of, similarity};
 
 use self::near::Candidates;
 use crate::error::Result;
 use crate::ids::DocId;
-use crate::policy::Sketcher;
-use crate::profile::Profile;
+use crate::policy::{Measure, Sketcher};
 use crate::sketch::Sketch;
-use crate::store::{Edge, Group, Placement, View};
-
-/// How a new document relates to those before it.
-pub enum Relation {
-    None,
-    Empty,
-    Exact(DocId),
-    Near(Edge),
-}
+use crate::store::{Edge, Group, Placement, Relation, Standing, View};
 
 pub struct Linked {
-    pub relation: Relation,
+    pub standing: Standing,
     /// The document that holds this very text, or is to.
     pub holder: DocId,
     /// Documents that came to share a cluster with a member of an evaluation set.
     pub exposures: Vec<Exposure>,
+    /// The digest of the name of the one field in which it differs from a relative.
+    pub only_difference: Option<u32>,
 }
 
 /// Adds documents to one index. It caches rows, so it must hear of changes that are discarded or made
@@ -56,7 +60,17 @@ struct Enrolment<'a> {
     /// The group, if it is new. It is stored with the document's placement.
     founded: Option<Group>,
     /// Its sketches that no copy has put in buckets.
-    unfiled: Vec<&'a (Profile, Sketch)>,
+    unfiled: Vec<&'a (Measure, Sketch)>,
+}
+
+/// What linking a document has found so far.
+#[derive(Default)]
+struct Found {
+    edges: Vec<Edge>,
+    exposures: Vec<Exposure>,
+    /// The documents that it may be near, likeliest first.
+    likeliest: Vec<DocId>,
+    furniture_keys: Vec<u64>,
 }
 
 impl Linker {
@@ -77,36 +91,143 @@ impl Linker {
 
     /// `doc` is the first that the view's index lacks.
     pub fn link(&mut self, view: &mut View, doc: DocId, print: &Fingerprint) -> Result<Linked> {
-        let mut placement = Placement { content: print.content, group: None, leads: None, edges: Vec::new() };
-        let mut linked = Linked { relation: Relation::Empty, holder: doc, exposures: Vec::new() };
+        let mut placement = Placement {
+            content: print.content,
+            group: None,
+            leads: None,
+            edges: Vec::new(),
+            standing: Standing::Empty,
+            fields: print.fields.clone(),
+        };
         self.clusters.begin(view, doc, print.content);
-        if !print.content.is_empty {
-            view.head.index.clusters += u64::from(!view.is_deleted(doc));
-            let Enrolment { first, original, holder, founded, unfiled } = enrol(view, doc, print)?;
-            linked.exposures = self.clusters.join(view, doc, first)?;
-            for (profile, sketch) in unfiled {
-                let sharing = self.candidates.file(view, doc, *profile, sketch)?;
-                for candidate in self.candidates.likeliest(view, sharing, *profile, sketch)? {
-                    let is_joined = self.clusters.root(view, candidate)? == self.clusters.root(view, doc)?;
-                    // The copy of a deleted text is in its cluster at once, but has yet to find an original.
-                    if is_joined && (original.is_some() || *profile != print.profile || !placement.edges.is_empty()) {
-                        continue;
-                    }
-                    if let Some(edge) = self.candidates.verify(view, candidate, *profile, sketch)? {
-                        view.head.index.near_edges += u64::from(!is_joined);
-                        placement.edges.push(edge);
-                        linked.exposures.extend(self.clusters.join(view, doc, candidate)?);
-                    }
+        if print.content.is_empty {
+            view.place(doc, &placement);
+            return Ok(Linked { standing: Standing::Empty, holder: doc, exposures: Vec::new(), only_difference: None });
+        }
+        view.head.index.clusters += u64::from(!view.is_deleted(doc));
+        let Enrolment { first, original, holder, founded, unfiled } = enrol(view, doc, print)?;
+        let mut found = Found::default();
+        for other in [first].into_iter().chain(print.deleted_original) {
+            found.exposures.extend(self.clusters.join(view, doc, other)?);
+        }
+        for (measure, sketch) in unfiled {
+            self.join_near(view, doc, print, (*measure, sketch), &mut found)?;
+        }
+        for edge in keys::relate(view, doc, &print.keys)?.into_iter().filter(|edge| Some(edge.to) != original) {
+            found.exposures.extend(self.clusters.join(view, doc, edge.to)?);
+            found.edges.push(edge);
+        }
+
+        let mut only_difference = None;
+        placement.standing = match original {
+            Some(original) => Standing::Exact(original),
+            None => {
+                only_difference = note_differences(view, print, &mut found.edges)?;
+                self.standing_of_new_text(view, doc, print, &found)?
+            }
+        };
+        if view.will_commit() && !found.furniture_keys.is_empty() {
+            furniture::file(view, doc, found.furniture_keys)?;
+        }
+        placement.group = Some(first);
+        placement.leads = founded;
+        placement.edges = found.edges;
+        view.place(doc, &placement);
+        Ok(Linked { standing: placement.standing, holder, exposures: found.exposures, only_difference })
+    }
+
+    /// Files a sketch, and joins the document to every cluster that has a document near it.
+    fn join_near(
+        &mut self,
+        view: &mut View,
+        doc: DocId,
+        print: &Fingerprint,
+        (measure, sketch): (Measure, &Sketch),
+        found: &mut Found,
+    ) -> Result<()> {
+        let sharing = self.candidates.file(view, doc, measure, sketch)?;
+        for candidate in self.candidates.likeliest(view, sharing, measure, sketch)? {
+            found.likeliest.push(candidate);
+            let is_joined = self.clusters.root(view, candidate)? == self.clusters.root(view, doc)?;
+            // The copy of a deleted text is in its cluster at once, but has yet to find a relative to name.
+            if is_joined && !found.edges.is_empty() {
+                continue;
+            }
+            let set = self.candidates.sets.of(view, &self.sketcher, candidate, measure.profile)?;
+            let jaccard = set.jaccard(&sketch.shingles);
+            if jaccard < self.sketcher.threshold(measure) {
+                continue;
+            }
+            if print.treatment.is_prose() && view.will_commit() {
+                found.furniture_keys.extend(furniture::keys_of_pair(&self.sketcher, &sketch.shingles, set));
+            }
+            view.head.index.near_edges += u64::from(!is_joined);
+            found.edges.push(Edge { to: candidate, relation: Relation::Similar, jaccard: Some(jaccard) });
+            found.exposures.extend(self.clusters.join(view, doc, candidate)?);
+        }
+        Ok(())
+    }
+
+    /// A document is redundant only to one that is not, so that a filter keeps a direct duplicate of all that it drops.
+    fn standing_of_new_text(
+        &mut self,
+        view: &View,
+        doc: DocId,
+        print: &Fingerprint,
+        found: &Found,
+    ) -> Result<Standing> {
+        let Fingerprint { treatment, content, .. } = *print;
+        let own = print.sketches.iter().find(|(measure, _)| measure.profile == treatment.profile);
+        let may_be_dropped = !found.edges.is_empty() && self.sketcher.drop_threshold(treatment).is_some();
+        if let Some((_, sketch)) = own.filter(|_| may_be_dropped) {
+            let judged = Judged { doc, treatment, content, shingles: &sketch.shingles };
+            let mut redundancy = Redundancy {
+                view,
+                sketcher: &self.sketcher,
+                sets: &mut self.candidates.sets,
+                clusters: &mut self.clusters,
+            };
+            let mut compared = Vec::new();
+            for &candidate in found.likeliest.iter().take(BUCKET_CAP) {
+                let placement = view.placement(candidate)?;
+                // In a storm of near copies, the one that is kept may have no room among the likeliest.
+                let (keeper, keepers_content) = match placement.standing {
+                    Standing::Near(keeper, _) if !view.is_deleted(keeper) => (keeper, view.placement(keeper)?.content),
+                    _ => (candidate, placement.content),
+                };
+                if compared.contains(&keeper) {
+                    continue;
+                }
+                if let Some(jaccard) = redundancy.of(judged, keeper, keepers_content)? {
+                    return Ok(Standing::Near(keeper, jaccard));
+                }
+                compared.push(keeper);
+                if compared.len() == MOST_COMPARISONS {
+                    break;
                 }
             }
-            let own_edges = placement.edges.iter().filter(|edge| edge.profile == print.profile);
-            let closest = own_edges.max_by(|a, b| a.jaccard.total_cmp(&b.jaccard)).copied();
-            linked.relation = original.map(Relation::Exact).or(closest.map(Relation::Near)).unwrap_or(Relation::None);
-            (linked.holder, placement.group, placement.leads) = (holder, Some(first), founded);
         }
-        view.place(doc, &placement);
-        Ok(linked)
+        let living = found.edges.iter().filter(|edge| !view.is_deleted(edge.to));
+        let closest = living.max_by(|a, b| {
+            a.relation.cmp(&b.relation).then(a.jaccard.unwrap_or(0.0).total_cmp(&b.jaccard.unwrap_or(0.0)))
+        });
+        Ok(closest.map_or(Standing::Alone, |&edge| Standing::Related(edge)))
     }
+}
+
+/// Marks the edges to examples that give another reply to the same prompt. Returns the digest of the name of the one
+/// field in which the example differs from a relative, if there is one.
+fn note_differences(view: &View, print: &Fingerprint, edges: &mut [Edge]) -> Result<Option<u32>> {
+    let Some(own) = &print.fields else { return Ok(None) };
+    let mut only_difference = None;
+    for edge in edges.iter_mut().filter(|edge| !view.is_deleted(edge.to)) {
+        let Some(other) = view.placement(edge.to)?.fields else { continue };
+        if own.conflicts_with(&other) {
+            edge.relation = Relation::Conflict;
+        }
+        only_difference = only_difference.or(own.only_difference(&other));
+    }
+    Ok(only_difference)
 }
 
 fn enrol<'a>(view: &mut View, doc: DocId, print: &'a Fingerprint) -> Result<Enrolment<'a>> {
@@ -126,12 +247,12 @@ fn enrol<'a>(view: &mut View, doc: DocId, print: &'a Fingerprint) -> Result<Enro
             None => {}
         }
     }
-    for entry @ (profile, sketch) in &print.sketches {
+    for entry @ (measure, sketch) in &print.sketches {
         // Copies share their `text` shingles. Other profiles read line ends and file types, so theirs may differ.
-        let digest = || sketch.shingles.iter().fold(*profile as u64, |sum, &shingle| sum.wrapping_add(shingle));
-        match profile {
-            Profile::Text if original.is_some() => continue,
-            Profile::Text => {}
+        let digest = || sketch.shingles.iter().fold(measure.seed(), |sum, &shingle| sum.wrapping_add(shingle));
+        match *measure {
+            Measure::TEXT if original.is_some() => continue,
+            Measure::TEXT => {}
             _ if group.sketches.contains(&digest()) => continue,
             _ => group.sketches.extend((group.sketches.len() < SKETCHES_REMEMBERED).then(digest)),
         }

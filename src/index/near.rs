@@ -1,17 +1,16 @@
-//! Near edges: buckets propose, outlines rule out, and exact Jaccard decides.
+//! The candidates for near edges: buckets propose, and outlines rule out. Exact Jaccard decides the rest.
 
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
 
-use crate::buffer::Buffer;
+use super::shingles::{Cache, Sets};
 use crate::error::Result;
 use crate::ids::DocId;
-use crate::policy::Sketcher;
-use crate::profile::{Profile, Treatment};
-use crate::sketch::{Outline, ShingleSet, Sketch, distinct};
-use crate::store::{Edge, View, tables};
+use crate::policy::{Measure, Sketcher};
+use crate::profile::Profile;
+use crate::sketch::{Outline, ShingleSet, Sketch};
+use crate::store::{View, tables};
 
 /// Boilerplate fills buckets, and comparing with all of a full one would take quadratic time.
 pub const BUCKET_CAP: usize = 32;
@@ -20,7 +19,7 @@ pub const BUCKET_CAP: usize = 32;
 pub struct Candidates {
     sketcher: Arc<Sketcher>,
     outlines: Cache<KnownOutline>,
-    sets: Cache<ShingleSet>,
+    pub sets: Sets,
     /// Full buckets, which only a delete changes.
     full: HashMap<u64, Vec<DocId>>,
     most_full: usize,
@@ -30,35 +29,6 @@ pub struct Candidates {
 struct KnownOutline {
     outline: Outline,
     is_stored: bool,
-}
-
-/// It is emptied when it is full, which costs nothing on a hit.
-struct Cache<T> {
-    entries: HashMap<(DocId, Profile), T>,
-    bytes: usize,
-    most_bytes: usize,
-}
-
-impl<T> Cache<T> {
-    fn new(most_bytes: usize) -> Self {
-        Self { entries: HashMap::new(), bytes: 0, most_bytes }
-    }
-
-    /// `load` gives the value and its size.
-    fn get(&mut self, key: (DocId, Profile), load: impl FnOnce() -> Result<(T, usize)>) -> Result<&mut T> {
-        if self.bytes > self.most_bytes {
-            self.entries.clear();
-            self.bytes = 0;
-        }
-        Ok(match self.entries.entry(key) {
-            Entry::Occupied(cached) => cached.into_mut(),
-            Entry::Vacant(slot) => {
-                let (value, bytes) = load()?;
-                self.bytes += bytes + 64;
-                slot.insert(value)
-            }
-        })
-    }
 }
 
 impl Candidates {
@@ -73,7 +43,7 @@ impl Candidates {
     }
 
     /// Puts `doc` in those of its buckets that have room, and returns the documents that were in any of them.
-    pub fn file(&mut self, view: &mut View, doc: DocId, profile: Profile, sketch: &Sketch) -> Result<Vec<DocId>> {
+    pub fn file(&mut self, view: &mut View, doc: DocId, measure: Measure, sketch: &Sketch) -> Result<Vec<DocId>> {
         let (mut sharing, mut with_room, mut asked) =
             (Vec::new(), Vec::with_capacity(sketch.bands.len()), sketch.bands.clone());
         asked.retain(|band| self.full.get(band).inspect(|bucket| sharing.extend_from_slice(bucket)).is_none());
@@ -93,7 +63,7 @@ impl Candidates {
         if !with_room.is_empty() && view.will_commit() {
             view.file_in_buckets(doc, &with_room);
             let known = || KnownOutline { outline: sketch.outline.clone(), is_stored: false };
-            self.outlines.get((doc, profile), || Ok((known(), sketch.outline.bytes())))?;
+            self.outlines.get((doc, measure.profile), || Ok((known(), sketch.outline.bytes())))?;
         }
         Ok(sharing)
     }
@@ -103,15 +73,15 @@ impl Candidates {
         &mut self,
         view: &mut View,
         mut sharing: Vec<DocId>,
-        profile: Profile,
+        measure: Measure,
         sketch: &Sketch,
     ) -> Result<Vec<DocId>> {
         sharing.sort_unstable();
         sharing.dedup();
         let mut possible = Vec::new();
         for candidate in sharing {
-            let ceiling = self.outline(view, candidate, profile)?.ceiling(&sketch.outline);
-            if ceiling >= self.sketcher.threshold(profile) {
+            let ceiling = self.outline(view, candidate, measure.profile)?.ceiling(&sketch.outline);
+            if ceiling >= self.sketcher.threshold(measure) {
                 possible.push((ceiling, candidate));
             }
         }
@@ -124,7 +94,7 @@ impl Candidates {
         let known = self.outlines.get((doc, profile), || {
             let stored = view.get::<tables::Outlines>(&key)?;
             let is_stored = stored.is_some();
-            let work_out = || Self::set(&mut self.sets, &self.sketcher, view, (doc, profile)).map(ShingleSet::outline);
+            let work_out = || self.sets.of(view, &self.sketcher, doc, profile).map(ShingleSet::outline);
             let outline = stored.map_or_else(work_out, Ok)?;
             let bytes = outline.bytes();
             Ok((KnownOutline { outline, is_stored }, bytes))
@@ -134,47 +104,6 @@ impl Candidates {
         }
         Ok(&known.outline)
     }
-
-    fn set<'a>(
-        sets: &'a mut Cache<ShingleSet>,
-        sketcher: &Sketcher,
-        view: &View,
-        (doc, profile): (DocId, Profile),
-    ) -> Result<&'a ShingleSet> {
-        let set = sets.get((doc, profile), || {
-            let set = ShingleSet::new(&shingles_of(view, sketcher, doc, Treatment { profile, syntax: None })?);
-            let bytes = set.bytes();
-            Ok((set, bytes))
-        });
-        set.map(|set| &*set)
-    }
-
-    pub fn verify(&mut self, view: &View, candidate: DocId, profile: Profile, sketch: &Sketch) -> Result<Option<Edge>> {
-        let set = Self::set(&mut self.sets, &self.sketcher, view, (candidate, profile))?;
-        let jaccard = set.jaccard(&sketch.shingles);
-        Ok((jaccard >= self.sketcher.threshold(profile)).then_some(Edge { to: candidate, profile, jaccard }))
-    }
-}
-
-/// A stored document's shingles in order, under the profile of `like`. It keeps its own syntax if it has one.
-pub fn shingles_of(view: &View, sketcher: &Sketcher, doc: DocId, like: Treatment) -> Result<Buffer<u64>> {
-    let row = view.document(doc)?;
-    let own = row.document.treatment;
-    Ok(sketcher.shingles_of(if own.profile == like.profile { own } else { like }, &view.text(&row)?))
-}
-
-/// Each of the others' exact Jaccard similarity with `doc`, under its profile. A copy's is 1, however short.
-pub fn similarity(view: &View, sketcher: &Sketcher, doc: DocId, others: &[DocId]) -> Result<Vec<f64>> {
-    if others.is_empty() {
-        return Ok(Vec::new());
-    }
-    let (treatment, canonical) = (view.document(doc)?.document.treatment, view.placement(doc)?.content.canonical);
-    let own = distinct(&shingles_of(view, sketcher, doc, treatment)?);
-    let with = |&other: &DocId| match view.placement(other)?.content.canonical == canonical {
-        true => Ok(1.0),
-        false => Ok(ShingleSet::new(&shingles_of(view, sketcher, other, treatment)?).jaccard(&own)),
-    };
-    others.iter().map(with).collect()
 }
 
 /// The few documents with other texts that share most buckets with `doc`. `sketcher` is that of the view's index.
@@ -182,9 +111,9 @@ pub fn neighbours(view: &View, sketcher: &Sketcher, doc: DocId) -> Result<Vec<Do
     const MOST: usize = 3;
     let row = view.document(doc)?;
     let (treatment, own) = (row.document.treatment, view.placement(doc)?.group);
-    let Some(sketch) = sketcher.sketch(treatment.profile, &sketcher.shingles_of(treatment, &view.text(&row)?)) else {
-        return Ok(Vec::new());
-    };
+    let measure = sketcher.measures(treatment).next().unwrap_or(Measure::TEXT);
+    let shingles = sketcher.shingles_of(treatment.under(measure.profile), &view.text(&row)?);
+    let Some(sketch) = sketcher.sketch(measure, &shingles) else { return Ok(Vec::new()) };
     let mut sharing = view.buckets(&sketch.bands)?.concat();
     sharing.retain(|&other| other != doc && !view.is_deleted(other));
     sharing.sort_unstable();

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
-use super::{BUCKET_CAP, Fingerprint, Linker, enrol, linked_under, shingles_of};
+use super::{BUCKET_CAP, Fingerprint, Linker, enrol, shingles_of};
 use crate::error::{Result, unless_damaged};
 use crate::ids::DocId;
-use crate::profile::Treatment;
+use crate::policy::Measure;
 use crate::store::{Group, View, tables};
 
 /// What one cluster has lost.
@@ -31,14 +31,14 @@ impl Linker {
             let loss = losses.entry(cluster.parent).or_default();
             loss.groups.insert(group);
             let row = view.document(doc)?;
-            for treatment in linked_under(row.document.treatment) {
-                let outline = (index, doc, treatment.profile as u8);
+            for measure in self.sketcher.measures(row.document.treatment) {
+                let outline = (index, doc, measure.profile as u8);
                 if view.get::<tables::Outlines>(&outline)?.is_some() {
                     view.delete::<tables::Outlines>(&outline);
                 }
                 // Copies of one text have the same buckets.
-                if !loss.made_room && cluster.living > 0 && examined.insert((row.holder, treatment)) {
-                    loss.made_room = self.has_a_full_bucket_with(view, (doc, treatment), &leaving)?;
+                if !loss.made_room && cluster.living > 0 && examined.insert((row.holder, measure)) {
+                    loss.made_room = self.has_a_full_bucket_with(view, (doc, measure), &leaving)?;
                 }
             }
         }
@@ -53,13 +53,13 @@ impl Linker {
     fn has_a_full_bucket_with(
         &self,
         view: &View,
-        (doc, treatment): (DocId, Treatment),
+        (doc, measure): (DocId, Measure),
         leaving: &HashSet<DocId>,
     ) -> Result<bool> {
-        let Some(shingles) = unless_damaged(shingles_of(view, &self.sketcher, doc, treatment))? else {
+        let Some(shingles) = unless_damaged(shingles_of(view, &self.sketcher, doc, measure.profile))? else {
             return Ok(true);
         };
-        let bands = self.sketcher.sketch(treatment.profile, &shingles).map(|sketch| sketch.bands).unwrap_or_default();
+        let bands = self.sketcher.sketch(measure, &shingles).map(|sketch| sketch.bands).unwrap_or_default();
         Ok(view
             .buckets(&bands)?
             .iter()
@@ -84,10 +84,10 @@ impl Linker {
             let row = view.document(doc)?;
             holders.insert(row.holder);
             if done.insert((row.holder, row.document.treatment))
-                && let Some(print) = unless_damaged(Fingerprint::of_stored(view, &self.sketcher, &row))?
+                && let Some(print) = unless_damaged(Fingerprint::of_stored(view, &self.sketcher, doc, &row))?
             {
-                for (profile, sketch) in enrol(view, doc, &print)?.unfiled {
-                    self.candidates.file(view, doc, *profile, sketch)?;
+                for (measure, sketch) in enrol(view, doc, &print)?.unfiled {
+                    self.candidates.file(view, doc, *measure, sketch)?;
                 }
             }
         }

@@ -12,7 +12,7 @@ pub const CHUNK_BYTES: usize = 1 << 19;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Chunk {
-    /// The input's path, for messages. Its last component begins the ids of records that have none.
+    /// The input's path, for messages. It also begins the ids of records that have none.
     pub input: String,
     /// The number of its first line in that input, counted from 1.
     pub first_row: u64,
@@ -48,7 +48,7 @@ impl Chunk {
 
     /// The id of a record that has none.
     pub(crate) fn place(&self, row: u64) -> String {
-        format!("{}:{row}", self.file_name())
+        format!("{}:{row}", self.input)
     }
 
     pub(crate) fn file_name(&self) -> &str {

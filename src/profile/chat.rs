@@ -181,7 +181,8 @@ mod tests {
 
     #[test]
     fn a_page_that_only_looks_like_one_is_no_chat() {
-        for text in ["User: root\nModel: T480", "Help.\nQuestion: why\nAnswer: so", "<user>a</user> [1] <s>x</s> a<|b"] {
+        for text in ["User: root\nModel: T480", "Help.\nQuestion: why\nAnswer: so", "<user>a</user> [1] <s>x</s> a<|b"]
+        {
             assert_eq!(turns_of(text), [], "{text}");
         }
     }

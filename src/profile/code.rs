@@ -1,24 +1,32 @@
-//! The `code` profile: words and operators, without comments.
+//! The `code` profile: words as they are spelled, and operators, without comments.
 
 use super::syntax::{Quote, Reach, Rules, Syntax};
-use crate::text::{Analysed, Sequence, hash_token};
+use crate::text::{Sequence, hash_token};
 
 pub fn units(source: &str, syntax: Syntax) -> Sequence {
-    let code = Analysed::of_text(&strip_comments(source, &syntax.rules()));
-    let bytes = code.text().as_bytes();
-    let mut hashes = Vec::with_capacity(2 * code.text_tokens());
-    let operators = |between: &[u8], hashes: &mut Vec<u64>| {
-        hashes.extend(between.iter().filter(|&&byte| byte != b' ').map(|&byte| hash_token(&[byte])));
-    };
-    let mut at = 0;
-    for index in 0..code.text_tokens() {
-        let token = code.tokens.range(index);
-        operators(&bytes[at..token.start], &mut hashes);
-        hashes.push(code.tokens.sequence.hash(index));
-        at = token.end;
+    let code = strip_comments(source, &syntax.rules());
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+    let mut hashes = Vec::with_capacity(code.len() / 3);
+    let mut open_blocks = Vec::new();
+    for line in code.lines().filter(|line| !line.trim_ascii().is_empty()) {
+        if syntax.has_meaningful_indentation() {
+            note_indentation(line.len() - line.trim_ascii_start().len(), &mut open_blocks, &mut hashes);
+        }
+        let units = line.as_bytes().chunk_by(|a, b| is_in_word(a) && is_in_word(b));
+        hashes.extend(units.filter(|unit| !unit[0].is_ascii_whitespace()).map(hash_token));
     }
-    operators(&bytes[at..], &mut hashes);
     hashes.into_iter().collect()
+}
+
+/// Adds a unit for each block that a line opens or closes, so that the width of a step does not count.
+fn note_indentation(width: usize, open_blocks: &mut Vec<usize>, hashes: &mut Vec<u64>) {
+    while open_blocks.pop_if(|open| *open > width).is_some() {
+        hashes.push(hash_token(b" close"));
+    }
+    if width > open_blocks.last().copied().unwrap_or(0) {
+        open_blocks.push(width);
+        hashes.push(hash_token(b" open"));
+    }
 }
 
 /// Replaces each comment with a space. A comment that never closes is kept, with all that follows it.
@@ -133,6 +141,15 @@ mod tests {
     fn operators_count_and_spacing_does_not() {
         assert_eq!(units("a+b", Syntax::C), units("a + b // sum", Syntax::C));
         assert_ne!(units("a+b", Syntax::C), units("a-b", Syntax::C));
+    }
+
+    #[test]
+    fn case_counts_and_so_does_indentation_where_it_makes_blocks() {
+        assert_ne!(units("Max(a)", Syntax::C), units("max(a)", Syntax::C));
+        let [inside, tabbed, outside] = ["if a:\n  b\n  c", "if a:\n\tb\n\n\tc", "if a:\n  b\nc"];
+        assert_eq!(units(inside, Syntax::Python), units(tabbed, Syntax::Python));
+        assert_ne!(units(inside, Syntax::Python), units(outside, Syntax::Python));
+        assert_eq!(units(inside, Syntax::C), units(outside, Syntax::C));
     }
 
     proptest! {

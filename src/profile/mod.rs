@@ -1,6 +1,6 @@
 //! Profiles: how each kind of text is turned into the units that its shingles are made of.
 //!
-//! A profile changes shingles only. The canonical hash and the contamination scan ignore it.
+//! The contamination scan ignores the profile, and so does the canonical hash but under `code`.
 
 mod chat;
 mod code;
@@ -8,7 +8,7 @@ mod log;
 mod ocr;
 mod short;
 mod syntax;
-mod system;
+mod threshold;
 
 use std::fmt;
 
@@ -17,10 +17,9 @@ use utoipa::ToSchema;
 
 pub use chat::{Speaker, is_rendered_chat, turns_of};
 pub use syntax::Syntax;
-pub use system::opens_with_system_turn;
+pub use threshold::Threshold;
 
 use crate::buffer::Buffer;
-use crate::sketch::Passage;
 use crate::text::Analysed;
 
 /// A kind of text, with its own shingles and thresholds.
@@ -35,7 +34,7 @@ pub enum Profile {
     Short,
     /// Source files, without their comments
     Code,
-    /// Chats and instructions, by their turns
+    /// Chats, instructions and other examples
     Dialogue,
     /// Scanned text with scattered wrong letters
     Ocr,
@@ -46,25 +45,12 @@ pub enum Profile {
 impl Profile {
     pub(crate) const ALL: [Self; 6] = [Self::Text, Self::Short, Self::Code, Self::Dialogue, Self::Ocr, Self::Log];
 
-    /// What makes a near duplicate worth keeping, given the policy's passage in tokens, the units in a
-    /// shingle, and how many shingles the document has.
-    pub(crate) fn passage(self, tokens: usize, n: usize, shingles: usize) -> Passage {
-        const CHANCE_TOKENS: usize = 5;
-        const FEW_WORDS: usize = 12;
-        let units_in_a_token = match self {
+    /// About how many of its units stand for one word.
+    pub(crate) fn units_in_a_token(self) -> usize {
+        match self {
             Self::Ocr => 5,
             Self::Code => 2,
             _ => 1,
-        };
-        match self {
-            // One new word makes another question: the capital of Spain, not of France.
-            Self::Short if shingles < FEW_WORDS => Passage { length: 1, anchor: 1, with_ends: true },
-            _ => Passage {
-                length: tokens * units_in_a_token + n - 1,
-                anchor: (CHANCE_TOKENS * units_in_a_token + 1).saturating_sub(n).max(1),
-                // In prose a new start or end is a mirror's header or footer. In a chat it is another answer.
-                with_ends: matches!(self, Self::Code | Self::Dialogue),
-            },
         }
     }
 }
@@ -81,18 +67,37 @@ pub struct Treatment {
     pub profile: Profile,
     /// How comments and strings are written. Only `code` has one.
     pub syntax: Option<Syntax>,
+    /// The similarity from which it is dropped, if the user gave one.
+    pub threshold: Option<Threshold>,
+    pub is_example: bool,
+    /// The bytes of a rendered chat's system turn. Many chats share one, so it says nothing of a copy.
+    pub system_bytes: u32,
 }
 
 impl Treatment {
-    pub const TEXT: Self = Self { profile: Profile::Text, syntax: None };
+    pub fn of_page(profile: Profile) -> Self {
+        Self { profile, syntax: None, threshold: None, is_example: false, system_bytes: 0 }
+    }
+
+    /// The same document under another profile.
+    pub fn under(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Whether it is a page of prose, which a mirror may have given a header and a footer.
+    pub fn is_prose(self) -> bool {
+        self.profile == Profile::Text && !self.is_example
+    }
 
     /// The document's shingles of `n` units, in order. `analysed` is the analysis of `text`.
     pub fn shingles(self, text: &str, analysed: &Analysed, n: usize) -> Buffer<u64> {
         let units = match self.profile {
             Profile::Text | Profile::Dialogue => {
                 let mut grams = analysed.tokens.sequence.grams(n, analysed.text_tokens());
-                let system = analysed.tokens.count_before(system::system_bytes(analysed.text())).min(grams.len());
-                grams.drain(..system);
+                if let Some(system) = text.get(..self.system_bytes as usize).filter(|system| !system.is_empty()) {
+                    let skipped = Analysed::of_text(system).text_tokens().min(grams.len());
+                    grams.drain(..skipped);
+                }
                 return grams;
             }
             Profile::Short => short::units(analysed),

@@ -92,6 +92,11 @@ impl Syntax {
         })
     }
 
+    /// `Shell` has YAML and makefiles among its languages.
+    pub fn has_meaningful_indentation(self) -> bool {
+        matches!(self, Self::Unknown | Self::Python | Self::Shell | Self::Haskell)
+    }
+
     pub fn rules(self) -> Rules {
         match self {
             Self::Unknown => NONE,

@@ -1,5 +1,7 @@
 //! A record without its text, so that one stored text can serve many records.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::json::Json;
@@ -24,11 +26,10 @@ struct Hole {
 }
 
 impl Envelope {
-    /// Splits `json` into its text, which is `parts` joined by line feeds, and the rest.
-    pub fn cut(json: &str, parts: &[Json]) -> Result<(String, Self), Refusal> {
+    /// Splits `json` into its text, which is the contents of `parts` joined by line feeds, and the rest.
+    pub fn cut<'a>(json: &str, parts: impl Iterator<Item = (Json<'a>, Cow<'a, str>)>) -> (String, Self) {
         let (mut text, mut strings) = (String::new(), Vec::new());
-        for part in parts {
-            let contents = if part.is_string() { decode(part.raw())? } else { part.raw().into() };
+        for (part, contents) in parts {
             let length = contents.len();
             if text.is_empty() {
                 text = contents.into_owned();
@@ -55,7 +56,14 @@ impl Envelope {
             // Outside strings these are only layout, and an export has one record a line.
             envelope.json = envelope.json.replace(['\n', '\r'], " ");
         }
-        Ok((text, envelope))
+        (text, envelope)
+    }
+
+    /// For a value of `self.json`, where in the text the first string that was cut out of it begins.
+    pub fn first_cut_from(&self, value: Json) -> Option<u32> {
+        let start = value.raw().as_ptr().addr() - self.json.as_ptr().addr();
+        let inside = self.holes.iter().filter(|hole| (start..start + value.raw().len()).contains(&(hole.at as usize)));
+        inside.map(|hole| hole.start).min()
     }
 
     /// The whole record again, on one line.

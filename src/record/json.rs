@@ -209,12 +209,16 @@ impl<'a> Fields<'a> {
         )
     }
 
-    /// The names, for a message. A long one may be a table's first row rather than its header, and is not shown.
+    /// The names, for a message.
     pub fn listed(&self) -> String {
-        let is_name = |key: &str| key.len() <= 40 && key.split_whitespace().count() <= 3;
-        let names: Vec<_> = self.0.iter().take(30).map(|(key, _)| if is_name(key) { key } else { "…" }).collect();
+        let names: Vec<_> = self.0.iter().take(30).map(|(key, _)| shown_name(key)).collect();
         if names.is_empty() { "it has no fields".into() } else { format!("its fields are: {}", names.join(", ")) }
     }
+}
+
+/// A long name may be a cell of a table's first row rather than of its header, and is not shown.
+pub fn shown_name(name: &str) -> &str {
+    if name.len() <= 40 && name.bytes().filter(|&byte| byte == b' ').count() < 3 { name } else { "…" }
 }
 
 fn steps_of(path: &str) -> impl Iterator<Item = &str> {

@@ -8,9 +8,7 @@ use std::borrow::Cow;
 use super::Refusal;
 use super::json::{Fields, Json};
 use super::leaves::{Chat, Leaf, Place, Turn, Walk};
-use super::roles::{
-    BODIES, FieldRole, is_measure, is_prose, looks_like_bookkeeping, names_media, plain_name, role_of,
-};
+use super::roles::{BODIES, FieldRole, is_measure, is_prose, looks_like_bookkeeping, names_media, plain_name, role_of};
 use super::selection::Selection;
 use crate::profile::is_rendered_chat;
 
@@ -35,6 +33,21 @@ const MAIN_PROMPTS: [&str; 13] = [
 ];
 const MAIN_REPLIES: [&str; 9] =
     ["answer", "output", "response", "completion", "solution", "target", "assistant", "assistant_response", "text"];
+
+const LIKELY_LABELS: [&str; 12] = [
+    "category",
+    "categories",
+    "class",
+    "topic",
+    "intent",
+    "emotion",
+    "polarity",
+    "stance",
+    "rating",
+    "stars",
+    "toxic",
+    "spam",
+];
 
 /// A top-level field, or one that `--text-field` names.
 pub struct Field<'a> {
@@ -107,9 +120,14 @@ impl<'a> Layout<'a> {
         }
         // Only a `metadata` object has content under this role.
         let shown = |role| if role == FieldRole::Bookkeeping { FieldRole::Other } else { role };
-        self.fields.iter().zip(is_compared).map(move |(field, is_compared)| {
-            (field.name, is_compared.then(|| shown(field.role)))
-        })
+        self.fields
+            .iter()
+            .zip(is_compared)
+            .map(move |(field, is_compared)| (field.name, is_compared.then(|| shown(field.role))))
+    }
+
+    pub fn has_body_named(&self, name: &str) -> bool {
+        self.has(|field| field.role == FieldRole::Body && field.plain == name)
     }
 
     fn has(&self, is_wanted: impl Fn(&Field) -> bool) -> bool {
@@ -122,7 +140,8 @@ impl<'a> Layout<'a> {
 
     /// A whole table in one object would pass for a single example.
     fn require_one_record(&self) -> Result<(), Refusal> {
-        let is_known = |field: &Field| !matches!(field.role, FieldRole::Other | FieldRole::Title | FieldRole::Bookkeeping);
+        let is_known =
+            |field: &Field| !matches!(field.role, FieldRole::Other | FieldRole::Title | FieldRole::Bookkeeping);
         let is_numbered = |rows: Fields| rows.0.len() > 1 && rows.0.iter().all(|(row, _)| row.parse::<u64>().is_ok());
         if !self.fields.is_empty() && self.fields.iter().all(|field| field.value.fields().is_some_and(is_numbered)) {
             let name = self.fields[0].name;
@@ -162,10 +181,16 @@ impl<'a> Layout<'a> {
     /// Decides between page and example, and gives each field the role that it has beside the others.
     fn settle_roles(&mut self, has_body_field: bool) {
         let has_question = self.has_named(&["question"]);
+        let has_prompt = self.has(|field| field.role.is_prompt());
         let has_assistant = self.has_named(&["assistant"]);
         let has_target = self.has_named(&["target", "reference"]);
+        let is_crawled = self.has_named(&["url", "uri", "link", "metadata", "meta"]);
         for field in &mut self.fields {
             field.role = match &*field.plain {
+                // A crawl files its pages under such names too.
+                name if LIKELY_LABELS.contains(&name) && !has_prompt && has_body_field && !is_crawled => {
+                    FieldRole::Reply
+                }
                 "user" | "human" if has_assistant => FieldRole::Question,
                 "a" | "b" | "c" | "d" | "e" if has_question => FieldRole::Choices,
                 // The SQL that answers the question.
@@ -174,7 +199,11 @@ impl<'a> Layout<'a> {
                 "source" if has_target && !has_body_field => FieldRole::Other,
                 // One word is a status or a country, not a program.
                 "code" if field.value.string_as_written().is_some_and(|code| code.contains([' ', '(', '\\'])) => {
-                    if has_body_field { FieldRole::Reply } else { field.role }
+                    if has_body_field {
+                        FieldRole::Reply
+                    } else {
+                        field.role
+                    }
                 }
                 "url" | "path" | "file" | "file_name" if names_media(field.value) => FieldRole::Media,
                 _ => field.role,
@@ -190,13 +219,18 @@ impl<'a> Layout<'a> {
             }
             None => true,
         };
-        if self.is_example { self.settle_example() } else { self.settle_page(body) }
+        if self.is_example {
+            self.settle_example()
+        } else {
+            self.settle_page(body)
+        }
         self.fields.sort_by(|a, b| (a.role, &a.plain, a.name).cmp(&(b.role, &b.plain, b.name)));
     }
 
     fn settle_page(&mut self, body: Option<usize>) {
         // An escape takes at most six bytes.
-        let is_short = |body: Json| body.raw().len() < 6 * SHORT_BODY && body.text().is_ok_and(|text| text.len() < SHORT_BODY);
+        let is_short =
+            |body: Json| body.raw().len() < 6 * SHORT_BODY && body.text().is_ok_and(|text| text.len() < SHORT_BODY);
         let body_value = body.map(|body| self.fields[body].value);
         for (place, field) in self.fields.iter_mut().enumerate() {
             let counts = Some(place) == body || field.role == FieldRole::Title && body_value.is_none_or(is_short);
@@ -209,7 +243,9 @@ impl<'a> Layout<'a> {
     fn settle_example(&mut self) {
         let asked = self.fields.iter().find(|field| matches!(field.role, FieldRole::Instruction | FieldRole::Question));
         let asked = asked.map(|field| field.value.raw().trim_matches('"'));
-        let has_reply = self.has(|field| field.role == FieldRole::Reply || !field.value.is_scalar() && field.role == FieldRole::Question);
+        let has_reply = self.has(|field| {
+            field.role == FieldRole::Reply || !field.value.is_scalar() && field.role == FieldRole::Question
+        });
         for field in &mut self.fields {
             field.role = match (field.role, asked) {
                 (FieldRole::Body, None) => FieldRole::Question,
@@ -221,7 +257,9 @@ impl<'a> Layout<'a> {
                 (FieldRole::Other | FieldRole::Bookkeeping, _) if names_media(field.value) => FieldRole::Media,
                 (FieldRole::Other, _) if looks_like_bookkeeping(field.value) => FieldRole::Bookkeeping,
                 (FieldRole::Bookkeeping, _) if !has_reply && is_measure(&field.plain) => FieldRole::Other,
-                (FieldRole::Bookkeeping, _) if is_prose(field.value) && !is_metadata(&field.plain) && !field.plain.contains("licen") => {
+                (FieldRole::Bookkeeping, _)
+                    if is_prose(field.value) && !is_metadata(&field.plain) && !field.plain.contains("licen") =>
+                {
                     FieldRole::Other
                 }
                 (role, _) => role,
@@ -320,10 +358,19 @@ impl<'a> Layout<'a> {
                 return Err(format!("it has no '{name}' to compare; {}", record.listed()));
             }
         }
+        // Records whose named fields are all blank are no copies of each other.
+        if self.compared().next().is_none() {
+            for leaf in &mut self.leaves {
+                leaf.is_compared = true;
+            }
+            return Ok(());
+        }
         if selection.compare == ["prompt"] {
             self.forget_the_schema_of_prompts();
         }
-        let is_body = |leaf: &Leaf| BODIES.contains(&&*self.fields[leaf.field].plain) && leaf.value.is(self.fields[leaf.field].value);
+        let is_body = |leaf: &Leaf| {
+            BODIES.contains(&&*self.fields[leaf.field].plain) && leaf.value.is(self.fields[leaf.field].value)
+        };
         if selection.compare.iter().all(|name| BODIES.contains(&&*plain_name(name))) && self.compared().all(is_body) {
             self.is_example = false;
         }

@@ -45,6 +45,26 @@ impl FieldRole {
 /// The names of a page's text. The first that is not blank is its body.
 pub const BODIES: [&str; 4] = ["text", "raw_content", "content", "body"];
 
+/// Whether the name marks a record's main text. Readers tell a table's header and a file's records by it.
+pub fn is_text_field(name: &str) -> bool {
+    const OTHERS: [&str; 13] = [
+        "html",
+        "messages",
+        "conversations",
+        "conversation",
+        "instruction",
+        "prompt",
+        "question",
+        "problem",
+        "input",
+        "chosen",
+        "assistant",
+        "assistant_response",
+        "response",
+    ];
+    BODIES.iter().chain(&OTHERS).any(|known| known.eq_ignore_ascii_case(name.trim()))
+}
+
 /// A name in lower case with `_` between its words, so that `Best Answer` and `bestAnswer` are `best_answer`.
 pub fn plain_name(name: &str) -> Cow<'_, str> {
     if name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_') {
@@ -97,9 +117,22 @@ fn role_of_whole_name(name: &str) -> Option<FieldRole> {
         }
         "history" | "text_pair" | "article" | "document" => FieldRole::Context,
         "tool_calls" | "function_call" | "ground_truth" | "ner_tags" | "entities" => FieldRole::Reply,
-        "metadata" | "meta" | "extra_info" | "profile" | "derived_from" | "synthetic" | "extractor" | "truncated"
-        | "ext" | "pile_set_name" | "date_download" | "duplicate_cluster_size" | "__index_level_0__"
-        | "unnamed:_0" | "" => FieldRole::Bookkeeping,
+        "metadata"
+        | "meta"
+        | "extra_info"
+        | "profile"
+        | "derived_from"
+        | "synthetic"
+        | "extractor"
+        | "truncated"
+        | "ext"
+        | "pile_set_name"
+        | "date_download"
+        | "duplicate_cluster_size"
+        | "__index_level_0__"
+        | "unnamed:_0"
+        | "_1"
+        | "" => FieldRole::Bookkeeping,
         _ => return None,
     })
 }
@@ -123,11 +156,10 @@ fn role_of_word(word: &str) -> Option<FieldRole> {
 fn is_bookkeeping(name: &str, last_word: &str, value: Json) -> bool {
     match last_word {
         "id" | "uid" | "uuid" | "guid" | "qid" | "pid" | "idx" | "index" | "rowid" | "identifier" | "url" | "urls"
-        | "uri" | "link" | "path" | "filepath" | "file" | "filename" | "timestamp" | "date" | "time" | "datetime"
-        | "created" | "updated" | "added" | "modified" | "source" | "origin" | "dataset" | "split" | "subset"
-        | "license" | "licence" | "licenses" | "hash" | "sha" | "md" | "hexsha" | "checksum" | "digest" | "quality" => {
-            true
-        }
+        | "uri" | "link" | "path" | "filepath" | "file" | "filename" | "fname" | "timestamp" | "date" | "time"
+        | "datetime" | "created" | "updated" | "added" | "modified" | "source" | "origin" | "dataset" | "split"
+        | "subset" | "license" | "licence" | "licenses" | "hash" | "sha" | "md" | "hexsha" | "checksum" | "digest"
+        | "quality" => true,
         "at" => name.ends_with("_at"),
         "name" => matches!(name, "file_name" | "dataset_name" | "source_name"),
         "row" => is_number(value),
@@ -174,7 +206,8 @@ pub fn is_prose(value: Json) -> bool {
     let Some(text) = value.string_as_written() else { return false };
     let start = &text.as_bytes()[..text.len().min(512)];
     let spaces = start.iter().filter(|&&byte| byte == b' ').count();
-    let wide_characters = start.iter().filter(|&&byte| byte >= 0xe0).count() + start.windows(2).filter(|pair| pair == b"\\u").count();
+    let wide_characters =
+        start.iter().filter(|&&byte| byte >= 0xe0).count() + start.windows(2).filter(|pair| pair == b"\\u").count();
     spaces + 1 >= WORDS || wide_characters >= 2 * WORDS && !text.contains("://")
 }
 
@@ -186,7 +219,11 @@ mod tests {
     fn a_name_gives_its_role_however_it_is_spelled() {
         for (names, value, role) in [
             ("Best Answer|generated_solution|response_0|answerKey|label_id|target_text", "1", FieldRole::Reply),
-            ("question_id|row_idx|UUID|createdAt|data_source|prompt_tokens|response_time", "17", FieldRole::Bookkeeping),
+            (
+                "question_id|row_idx|UUID|createdAt|data_source|prompt_tokens|response_time",
+                "17",
+                FieldRole::Bookkeeping,
+            ),
             ("answer_id", "\"kEL9ifUHDeYuAXzevje2se\"", FieldRole::Bookkeeping),
             ("image|image_url|imageId|audio_path", "\"x\"", FieldRole::Media),
             ("problem_statement|user_query|Question", "\"x\"", FieldRole::Question),

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::engine::{Contamination, Duplicate, Match, Verdict};
 use crate::review::Estimate;
 use crate::snapshot::Summary;
+use crate::store::Relation;
 
 /// A value as JSON spells it, without quotes. Null is nothing.
 pub fn word(value: impl Serialize) -> String {
@@ -55,11 +56,23 @@ pub fn snapshot_state(snapshot: &Summary) -> String {
 pub fn duplicate(verdict: &Verdict) -> String {
     let original = verdict.duplicate_of.as_deref().unwrap_or_default();
     match verdict.duplicate {
-        Some(Duplicate::None) => "not a duplicate".into(),
+        Some(Duplicate::None) => match (verdict.relation, &verdict.related_to) {
+            (Some(relation), Some(relative)) => {
+                let how = match relation {
+                    Relation::Url => "has the URL of".into(),
+                    Relation::Prompt => "has the prompt of".into(),
+                    Relation::Conflict => "gives another reply to the prompt of".into(),
+                    Relation::Similar => format!("is similar (Jaccard {:.2}) to", verdict.jaccard.unwrap_or_default()),
+                };
+                format!("not a duplicate, but {how} {relative}")
+            }
+            _ => "not a duplicate".into(),
+        },
         Some(Duplicate::Exact) => format!("exact duplicate of {original}"),
         Some(Duplicate::Near) => {
             format!("near duplicate of {original} (Jaccard {:.2})", verdict.jaccard.unwrap_or_default())
         }
+        Some(Duplicate::Unchanged) if !original.is_empty() => format!("stored already, as a duplicate of {original}"),
         Some(Duplicate::Unchanged) => "stored already".into(),
         Some(Duplicate::Empty) => "empty".into(),
         None => "not checked".into(),

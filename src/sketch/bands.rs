@@ -22,6 +22,10 @@ pub struct Banding {
 }
 
 impl Banding {
+    pub fn new(bands: usize, rows: usize, seed: u64) -> Self {
+        Self { bands, rows, minhash: MinHash::new(bands * rows), seed }
+    }
+
     /// The longest bands that keep both recall promises within `permutations`, if any do.
     ///
     /// Bandings with different seeds never share a bucket.
@@ -33,7 +37,7 @@ impl Banding {
             let bands = (usual..=most).find(|&bands| {
                 recall(decision, bands, rows) >= DECISION_RECALL && recall(candidate, bands, rows) >= CANDIDATE_RECALL
             })?;
-            Some(Self { bands, rows, minhash: MinHash::new(bands * rows), seed })
+            Some(Self::new(bands, rows, seed))
         })
     }
 

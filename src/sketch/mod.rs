@@ -5,15 +5,17 @@
 mod bands;
 mod minhash;
 mod outline;
+mod passages;
 mod set;
 
 pub use bands::Banding;
 pub use outline::Outline;
-pub use set::{Passage, ShingleSet, distinct};
+pub use passages::{Passage, passages};
+pub use set::{ShingleSet, distinct};
 
 /// All that the index needs to link one document under one profile.
 pub struct Sketch {
-    /// The distinct shingles.
+    /// The distinct shingles, in order.
     pub shingles: Vec<u64>,
     pub outline: Outline,
     /// One bucket key for each band.

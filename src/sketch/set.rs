@@ -73,7 +73,7 @@ impl ShingleSet {
     }
 
     pub fn outline(&self) -> Outline {
-        Outline::of(&distinct(&self.shingles))
+        Outline::of(&self.distinct())
     }
 
     pub fn bytes(&self) -> usize {
@@ -86,31 +86,19 @@ impl ShingleSet {
         shared as f64 / (self.len + distinct.len() - shared).max(1) as f64
     }
 
-    /// Whether `ordered`, another document's shingles in order, has such a passage that this set lacks.
-    pub fn lacks(&self, passage: Passage, ordered: &[u64]) -> bool {
-        // Where the stretch under way began, where its last missing shingle ended, and the matches since.
-        let (mut start, mut end, mut matched) = (0, 0, 0);
-        for (at, has) in self.has_each(ordered).enumerate() {
-            (end, matched) = if has { (end, matched + 1) } else { (at + 1, 0) };
-            if matched >= passage.anchor {
-                if end >= start + passage.length && (start > 0 || passage.with_ends) {
-                    return true;
-                }
-                start = at + 1;
-            }
-        }
-        passage.with_ends && end >= start + passage.length
+    /// For each of another document's shingles, whether this set lacks it.
+    pub fn lacks_each(&self, others: &[u64]) -> Vec<bool> {
+        self.has_each(others).map(|has| !has).collect()
     }
-}
 
-/// A stretch of one document that another has nothing of but chance matches. All is counted in shingles.
-#[derive(Clone, Copy)]
-pub struct Passage {
-    pub length: usize,
-    /// This many matches in a row are no chance, and end the stretch.
-    pub anchor: usize,
-    /// Whether a stretch at the very start or end counts.
-    pub with_ends: bool,
+    pub fn has(&self, shingle: u64) -> bool {
+        search(&self.shingles, &self.places, shingle).is_ok()
+    }
+
+    /// In order, without repeats.
+    pub fn distinct(&self) -> Vec<u64> {
+        distinct(&self.shingles)
+    }
 }
 
 #[cfg(test)]
@@ -132,14 +120,5 @@ mod tests {
             let set = ShingleSet::new(&a.iter().map(spread).collect::<Vec<_>>());
             prop_assert_eq!(set.jaccard(&b.iter().map(spread).collect::<Vec<_>>()), expected);
         }
-    }
-
-    #[test]
-    fn a_passage_survives_chance_matches_and_counts_at_the_ends_only_when_asked() {
-        let (set, ordered) = (ShingleSet::new(&[1]), [7, 7, 7, 7, 1, 1, 8, 8, 1, 8, 8, 1, 1, 9, 9, 9, 9, 9, 9]);
-        let longest = |anchor, with_ends| {
-            (1..20).filter(|&length| set.lacks(Passage { length, anchor, with_ends }, &ordered)).max()
-        };
-        assert_eq!([longest(1, false), longest(2, false), longest(2, true)], [Some(2), Some(5), Some(6)]);
     }
 }

@@ -14,15 +14,23 @@ use super::manifest::share;
 use super::membership::BySplit;
 use crate::error::{Error, Result};
 use crate::evals;
-use crate::ids::DocId;
+use crate::ids::{DocId, ShortHash};
 use crate::index::{Clusters, similarity};
-use crate::store::Split;
+use crate::store::{Content, Relation, Split};
 
 const EXAMPLES: usize = 5;
 
 /// The pairs of splits to compare: the one learnt from, and the one judged on.
 const PAIRS: [(Split, Split); 3] =
     [(Split::Train, Split::Test), (Split::Train, Split::Validation), (Split::Validation, Split::Test)];
+
+/// A kind of leak, the value that both documents have, and the edges that show it too.
+type SharedValue = (&'static str, fn(Content) -> Option<ShortHash>, &'static [Relation]);
+
+const SHARED_VALUES: [SharedValue; 2] = [
+    ("prompt", |content| content.prompt, &[Relation::Prompt, Relation::Conflict]),
+    ("url", |content| content.url, &[Relation::Url]),
+];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -52,7 +60,7 @@ pub struct Audit {
 pub struct Leaks {
     pub from: Split,
     pub into: Split,
-    /// `exact`, `near`, `lineage`, or `group:FIELD`.
+    /// `exact`, `prompt`, `url`, `near`, `lineage`, or `group:FIELD`.
     pub kind: String,
     pub documents: u64,
     pub share: f64,
@@ -101,16 +109,44 @@ pub fn audit(context: Context, options: &AuditOptions) -> Result<Audit> {
     {
         let (from_docs, into_docs) = (sides.of(from), sides.of(into));
         let exact = tied(from_docs, into_docs, |doc| Ok(view.placement(doc)?.group))?;
-        let near = tied(from_docs, &(into_docs - &exact.docs), |doc| Ok(Some(clusters.root(doc))))?;
-        let lineage = tied(from_docs, &(into_docs - &exact.docs - &near.docs), |doc| Ok(Some(families.root(doc))))?;
-        let mut ways = vec![("exact".into(), None, exact), ("near".into(), None, near)];
+        let mut left = into_docs - &exact.docs;
+        let mut ways = vec![("exact".into(), None, exact)];
+        // A stock question relates no documents, so a shared prompt or URL counts only inside a cluster.
+        let mut related = tied(from_docs, &left, |doc| Ok(Some(clusters.root(doc))))?.docs;
+        for (kind, value, relations) in SHARED_VALUES {
+            let mut found = tied(from_docs, &related, |doc| {
+                Ok(value(view.placement(doc)?.content).map(|value| (clusters.root(doc), value)))
+            })?;
+            // One prompt may also be a part of another.
+            for doc in &related - &found.docs {
+                let edges = view.placement(DocId(doc))?.edges;
+                if let Some(edge) =
+                    edges.iter().find(|edge| relations.contains(&edge.relation) && from_docs.contains(edge.to.0))
+                {
+                    found.add(&[doc], edge.to);
+                }
+            }
+            related -= &found.docs;
+            left -= &found.docs;
+            if !found.docs.is_empty() {
+                ways.push((kind.into(), None, found));
+            }
+        }
+        let near = tied(from_docs, &related, |doc| Ok(Some(clusters.root(doc))))?;
+        let lineage = tied(from_docs, &(left - &near.docs), |doc| Ok(Some(families.root(doc))))?;
+        ways.push(("near".into(), None, near));
         ways.extend(view.head.has_lineage.then(|| ("lineage".into(), None, lineage)));
         for field in &options.group_by {
             ways.push((format!("group:{field}"), Some(field), grouped(context, field, from_docs, into_docs)?));
         }
         for (kind, field, found) in ways {
-            let examples =
-                found.examples.iter().map(|&pair| example(context, pair, field, from_docs)).collect::<Result<_>>()?;
+            // Only in a cluster of near documents may another be a better example than the one that was found.
+            let alternatives = if kind == "near" { from_docs } else { &RoaringBitmap::new() };
+            let examples = found
+                .examples
+                .iter()
+                .map(|&pair| example(context, pair, field, alternatives))
+                .collect::<Result<_>>()?;
             let (documents, values) = (found.docs.len(), field.map(|_| found.values));
             leaks.push(Leaks {
                 from,
@@ -140,12 +176,12 @@ pub fn audit(context: Context, options: &AuditOptions) -> Result<Audit> {
 }
 
 /// The documents of `into` that have the same `tie` as one of `from`.
-fn tied(
+fn tied<T: Copy + Eq + std::hash::Hash>(
     from: &RoaringBitmap,
     into: &RoaringBitmap,
-    mut tie: impl FnMut(DocId) -> Result<Option<DocId>>,
+    mut tie: impl FnMut(DocId) -> Result<Option<T>>,
 ) -> Result<Found> {
-    let (mut waiting, mut found) = (HashMap::<DocId, Vec<u32>>::new(), Found::default());
+    let (mut waiting, mut found) = (HashMap::<T, Vec<u32>>::new(), Found::default());
     for doc in into {
         tie(DocId(doc))?.inspect(|&tie| waiting.entry(tie).or_default().push(doc));
     }
@@ -184,7 +220,7 @@ fn example(
     context: Context,
     (doc, other): (DocId, DocId),
     field: Option<&String>,
-    from: &RoaringBitmap,
+    alternatives: &RoaringBitmap,
 ) -> Result<Example> {
     let (view, row) = (context.view, context.view.document(doc)?);
     let values = |doc| {
@@ -196,7 +232,7 @@ fn example(
     let value =
         values(doc)?.into_iter().find(|value| theirs.iter().any(|their| their.to_lowercase() == value.to_lowercase()));
     let mut nearby = Clusters::default().members(view, doc, 32)?;
-    nearby.retain(|relative| field.is_none() && from.contains(relative.0));
+    nearby.retain(|relative| alternatives.contains(relative.0));
     nearby.push(other);
     let similarities = similarity(view, context.sketcher, doc, &nearby)?;
     let (jaccard, other) =

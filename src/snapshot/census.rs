@@ -28,7 +28,7 @@ const MAX_STRATUM_CHARS: usize = 64;
 pub struct Candidate {
     pub unit: DocId,
     pub cluster: DocId,
-    pub rank: [u64; 4],
+    pub rank: Rank,
     pub facts: Facts,
     pub window: Option<Split>,
     /// Why it cannot be kept, whatever its relatives are.
@@ -63,8 +63,13 @@ pub struct Census<'a> {
     pub unknown_provenance: u64,
 }
 
-pub fn rank(ranking: &Ranking, document: &Document) -> [u64; 4] {
-    ranking.rank(&document.source, document.license.as_deref(), document.quality, document.timestamp)
+/// Sorts the better document first: by the policy's criteria, and then the longer. Of two near duplicates, the longer
+/// is the less likely to lack something that the other has.
+pub type Rank = ([u64; 4], u32);
+
+pub fn rank(ranking: &Ranking, document: &Document, tokens: u32) -> Rank {
+    let by_policy = ranking.rank(&document.source, document.license.as_deref(), document.quality, document.timestamp);
+    (by_policy, u32::MAX - tokens)
 }
 
 /// The documents that overlap an active set without an approval.
@@ -157,7 +162,7 @@ impl<'a> Census<'a> {
                     "the --stratify field has more values than the limit of {MAX_STRATA}"
                 )));
             }
-            let rank = rank(&context.sketcher.policy.ranking, document);
+            let rank = rank(&context.sketcher.policy.ranking, document, facts.tokens);
             census.candidates.push(Candidate { unit, cluster, rank, facts, window, excluded })?;
         }
         if let Some(source) = absent.first() {

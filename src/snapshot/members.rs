@@ -61,12 +61,21 @@ pub fn relative(view: &View, snapshot: SnapshotId, doc: DocId) -> Result<Relativ
     match view.get::<tables::Relatives>(&(snapshot, doc))? {
         Some(relative) => Ok(relative),
         None => Ok(Relative {
-            cluster: ClusterId::from(view.placement(doc)?.content.canonical),
+            cluster: id_when_alone(view, snapshot, doc)?,
             cluster_size: 1,
             duplicate_of: None,
             repeats: 1,
         }),
     }
+}
+
+fn id_when_alone(view: &View, snapshot: SnapshotId, doc: DocId) -> Result<ClusterId> {
+    if view.head.from_format_3.is_some_and(|held| snapshot < held.snapshots)
+        && let Some(former) = view.get::<tables::FormerClusterIds>(&doc)?
+    {
+        return Ok(former);
+    }
+    Ok(view.placement(doc)?.content.canonical.into())
 }
 
 pub fn member(view: &View, snapshot: SnapshotId, doc: DocId, document: Document, part: Part) -> Result<Member> {

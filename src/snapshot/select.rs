@@ -1,161 +1,175 @@
-//! Who is kept. Going down a cluster's ranks, a document is dropped only as a direct duplicate of one that is kept.
+//! Who is kept. Going down a cluster's ranks, a document is dropped only if it is redundant to one that is kept.
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::Context;
-use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::ids::{DocId, DocKey};
-use crate::index::{BUCKET_CAP, shingles_of};
-use crate::profile::{Profile, Treatment};
-use crate::sketch::{Outline, ShingleSet, Sketch, distinct};
+use crate::index::{BUCKET_CAP, Clusters, Finding, Judged, MOST_COMPARISONS, Redundancy, Sets, shingles_of};
+use crate::policy::Measure;
+use crate::sketch::{Outline, Sketch, distinct};
+use crate::store::DocumentRow;
 
-/// Exact comparisons for one document. Past these bounds it is kept, since that loses nothing.
-const MOST_COMPARISONS: usize = 4;
+/// Later keepers are not compared with, since keeping a document loses nothing.
 const MOST_KEEPERS: usize = 100_000;
-const CACHE_BYTES: usize = 16 << 20;
 
 pub type Keeper = (DocId, DocKey);
 
 /// Comparisons that have been made, so that the next freeze, or the other side of a trial, need not read the texts.
 #[derive(Default)]
-pub struct Remembered(Mutex<HashMap<Question, Answer>>);
+pub struct Remembered(Mutex<HashMap<Question, Finding>>);
 
-/// A document, a keeper, the units in a shingle and the tokens in a passage. A document's text never changes.
-type Question = (DocId, DocId, u32, u32);
-
-#[derive(Clone, Copy)]
-struct Answer {
-    jaccard: f64,
-    has_own_passage: bool,
+/// All that a comparison depends on. A document's text never changes.
+#[derive(PartialEq, Eq, Hash)]
+struct Question {
+    doc: DocId,
+    keeper: DocId,
+    shingle_size: u32,
+    passage_tokens: u32,
+    threshold_bits: u64,
 }
 
 /// Takes the eligible documents cluster by cluster, the best first.
 pub struct Selection<'a> {
     context: Context<'a>,
-    cluster: Option<DocId>,
+    sets: Sets,
+    clusters: Clusters,
+    cluster: Cluster,
+}
+
+/// The cluster that is under way.
+#[derive(Default)]
+struct Cluster {
+    root: Option<DocId>,
     keepers: Vec<Keeper>,
     /// The keeper that stands for each exact group seen so far.
     groups: HashMap<DocId, u32>,
-    shelves: HashMap<Profile, Shelf>,
+    indexes: HashMap<Measure, KeeperIndex>,
+    asked_other_clusters: bool,
 }
 
-/// The keepers as one profile sees them. It is filled only as far as comparisons need.
+/// The keepers as one measure sees them. It is filled only as far as comparisons need.
 #[derive(Default)]
-struct Shelf {
+struct KeeperIndex {
     outlines: Vec<Option<Outline>>,
     buckets: HashMap<u64, Vec<u32>>,
-    sets: HashMap<u32, ShingleSet>,
-    cached_bytes: usize,
-}
-
-/// The shingles of the document that is being judged.
-struct Judged {
-    ordered: Buffer<u64>,
-    distinct: Vec<u64>,
 }
 
 impl<'a> Selection<'a> {
     pub fn new(context: Context<'a>) -> Self {
-        Self { context, cluster: None, keepers: Vec::new(), groups: HashMap::new(), shelves: HashMap::new() }
+        let sets = Sets::new(context.memory / 64);
+        Self { context, sets, clusters: Clusters::default(), cluster: Cluster::default() }
     }
 
     /// The kept document that this one duplicates. With none, it is kept itself.
-    pub fn duplicate_of(&mut self, cluster: DocId, group: DocId, candidate: Keeper) -> Result<Option<Keeper>> {
-        if self.cluster.replace(cluster) != Some(cluster) {
-            *self = Self { cluster: Some(cluster), ..Self::new(self.context) };
+    pub fn duplicate_of(&mut self, root: DocId, group: DocId, candidate: Keeper) -> Result<Option<Keeper>> {
+        if self.cluster.root != Some(root) {
+            self.cluster = Cluster { root: Some(root), ..Cluster::default() };
+            self.clusters.trim(self.context.memory / 12_000);
         }
-        let keeper = match self.groups.get(&group) {
+        let keeper = match self.cluster.groups.get(&group) {
             Some(&keeper) => Some(keeper),
-            None if self.keepers.is_empty() => None,
+            None if self.cluster.keepers.is_empty() => None,
             None => self.near_keeper(candidate.0)?,
         };
-        self.groups.insert(group, keeper.unwrap_or(self.keepers.len() as u32));
-        self.keepers.extend(keeper.is_none().then_some(candidate));
-        Ok(keeper.map(|keeper| self.keepers[keeper as usize]))
+        let Cluster { keepers, groups, .. } = &mut self.cluster;
+        groups.insert(group, keeper.unwrap_or(keepers.len() as u32));
+        if keeper.is_none() {
+            keepers.push(candidate);
+        }
+        Ok(keeper.map(|keeper| keepers[keeper as usize]))
+    }
+
+    /// Whether a choice in the present cluster has depended on the headers and footers of others.
+    pub fn has_asked_other_clusters(&self) -> bool {
+        self.cluster.asked_other_clusters
     }
 
     fn near_keeper(&mut self, doc: DocId) -> Result<Option<u32>> {
         let Context { view, sketcher, remembered, memory, .. } = self.context;
         let row = view.document(doc)?;
-        let treatment @ Treatment { profile, .. } = row.document.treatment;
-        let (size, passage_tokens, threshold) =
-            (sketcher.shingle_size(profile), sketcher.policy.passage_tokens, sketcher.threshold(profile));
-        let read = || view.text(&row).map(|text| sketcher.shingles_of(treatment, &text));
-        let (shelf, mut judged, mut own_sketch) = (self.shelves.entry(profile).or_default(), None, None);
-        let mut likeliest: Vec<u32> = (0..self.keepers.len().min(MOST_COMPARISONS) as u32).collect();
-        if self.keepers.len() > MOST_COMPARISONS {
-            let ordered = read()?;
-            let Some(sketch) = sketcher.sketch(profile, &ordered) else { return Ok(None) };
-            for &(keeper, _) in self.keepers.iter().take(MOST_KEEPERS).skip(shelf.outlines.len()) {
-                shelf.add(sketcher.sketch(profile, &shingles_of(view, sketcher, keeper, treatment)?));
-            }
-            likeliest = shelf.likeliest(&sketch, threshold);
-            (judged, own_sketch) = (Some(Judged { ordered, distinct: sketch.shingles.clone() }), Some(sketch));
+        let treatment = row.document.treatment;
+        let Some(threshold) = sketcher.drop_threshold(treatment) else { return Ok(None) };
+        let measure = sketcher.measure_of(treatment);
+
+        let mut sketch = None;
+        let mut likeliest: Vec<u32> = (0..self.cluster.keepers.len() as u32).take(MOST_COMPARISONS).collect();
+        if self.cluster.keepers.len() > MOST_COMPARISONS {
+            sketch = sketcher.sketch(measure, &sketcher.shingles_of(treatment, &view.text(&row)?));
+            let Some(sketch) = &sketch else { return Ok(None) };
+            likeliest = self.index_of_keepers(measure)?.likeliest(sketch, threshold);
         }
-        for keeper in likeliest {
-            let question = (doc, self.keepers[keeper as usize].0, size as u32, passage_tokens);
+
+        let mut shingles = sketch.as_ref().map(|sketch| sketch.shingles.clone());
+        let mut redundancy = Redundancy { view, sketcher, sets: &mut self.sets, clusters: &mut self.clusters };
+        for place in likeliest {
+            let keeper = self.cluster.keepers[place as usize].0;
+            let question = Question {
+                doc,
+                keeper,
+                shingle_size: sketcher.shingle_size(treatment.profile) as u32,
+                passage_tokens: sketcher.policy.passage_tokens,
+                threshold_bits: threshold.to_bits(),
+            };
             let known = remembered.0.lock().get(&question).copied();
-            let Answer { jaccard, has_own_passage } = match known {
-                Some(answer) => answer,
-                None => {
-                    let own = judged.take().map_or_else(|| read().map(Judged::new), Ok)?;
-                    if !shelf.sets.contains_key(&keeper) {
-                        shelf.cache(keeper, &shingles_of(view, sketcher, question.1, treatment)?);
-                    }
-                    let (set, passage) =
-                        (&shelf.sets[&keeper], profile.passage(passage_tokens as usize, size, own.distinct.len()));
-                    let answer = Answer {
-                        jaccard: set.jaccard(&own.distinct),
-                        has_own_passage: set.lacks(passage, &own.ordered),
-                    };
-                    let mut remembered = remembered.0.lock();
-                    if remembered.len() < memory / 64 / 80 {
-                        remembered.insert(question, answer);
-                    }
-                    judged = Some(own);
-                    answer
+            match known {
+                Some(Finding::Distinct) => continue,
+                Some(Finding::Redundant(_)) => return Ok(Some(place)),
+                _ => {}
+            }
+            let shingles = match &mut shingles {
+                Some(shingles) => shingles,
+                unread => unread.insert(distinct_shingles(self.context, &row)?),
+            };
+            let judged = Judged { doc, treatment, content: view.placement(doc)?.content, shingles };
+            let finding = redundancy.compare(judged, keeper, view.placement(keeper)?.content)?;
+            if remembered.0.lock().len() < memory / 64 / 80 {
+                remembered.0.lock().insert(question, finding);
+            }
+            let is_redundant = match finding {
+                Finding::Distinct => false,
+                Finding::Redundant(_) => true,
+                Finding::RedundantIfFurniture(_) => {
+                    self.cluster.asked_other_clusters = true;
+                    redundancy.has_only_furniture(judged, keeper)?
                 }
             };
-            if !has_own_passage && jaccard >= threshold {
-                return Ok(Some(keeper));
+            if is_redundant {
+                return Ok(Some(place));
             }
         }
-        if own_sketch.is_some() && shelf.outlines.len() < MOST_KEEPERS {
-            shelf.add(own_sketch);
+        // It is about to be a keeper, and need not be read again for that.
+        if let Some(index) = self.cluster.indexes.get_mut(&measure).filter(|index| index.outlines.len() < MOST_KEEPERS)
+        {
+            index.add(sketch);
         }
         Ok(None)
     }
-}
 
-impl Judged {
-    fn new(ordered: Buffer<u64>) -> Self {
-        Self { distinct: distinct(&ordered), ordered }
+    fn index_of_keepers(&mut self, measure: Measure) -> Result<&KeeperIndex> {
+        let Context { view, sketcher, .. } = self.context;
+        let index = self.cluster.indexes.entry(measure).or_default();
+        for &(keeper, _) in self.cluster.keepers.iter().take(MOST_KEEPERS).skip(index.outlines.len()) {
+            index.add(sketcher.sketch(measure, &shingles_of(view, sketcher, keeper, measure.profile)?));
+        }
+        Ok(index)
     }
 }
 
-impl Shelf {
+fn distinct_shingles(Context { view, sketcher, .. }: Context, row: &DocumentRow) -> Result<Vec<u64>> {
+    Ok(distinct(&sketcher.shingles_of(row.document.treatment, &view.text(row)?)))
+}
+
+impl KeeperIndex {
     fn add(&mut self, sketch: Option<Sketch>) {
         let keeper = self.outlines.len() as u32;
-        let Some(Sketch { shingles, outline, bands }) = sketch else { return self.outlines.push(None) };
+        let Some(Sketch { outline, bands, .. }) = sketch else { return self.outlines.push(None) };
         for band in bands {
             let bucket = self.buckets.entry(band).or_default();
             bucket.extend((bucket.len() < BUCKET_CAP).then_some(keeper));
         }
         self.outlines.push(Some(outline));
-        if self.cached_bytes < CACHE_BYTES / 2 {
-            self.cache(keeper, &shingles);
-        }
-    }
-
-    fn cache(&mut self, keeper: u32, shingles: &[u64]) {
-        if self.cached_bytes > CACHE_BYTES {
-            (self.sets, self.cached_bytes) = (HashMap::new(), 0);
-        }
-        let set = ShingleSet::new(shingles);
-        self.cached_bytes += set.bytes();
-        self.sets.insert(keeper, set);
     }
 
     fn likeliest(&self, sketch: &Sketch, threshold: f64) -> Vec<u32> {

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::evals;
 use crate::ids::{DocId, SnapshotId};
 use crate::index::{neighbours, similarity};
-use crate::policy::Sketcher;
+use crate::policy::{Measure, Sketcher};
 use crate::profile::Profile;
 use crate::store::{MatchKind, Part, View, tables};
 
@@ -205,7 +205,7 @@ fn histograms(
         let histogram = histograms.entry(profile).or_insert_with(|| Histogram {
             profile,
             candidate_threshold: own.candidate_threshold(profile),
-            decision_threshold: own.threshold(profile),
+            decision_threshold: own.threshold(Measure { profile, looser: None }),
             sampled: 0,
             bins: vec![0; BINS],
         });

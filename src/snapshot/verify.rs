@@ -18,11 +18,12 @@ use super::select::{Remembered, Selection};
 use super::sorter::Sorter;
 use super::tally::Tally;
 use super::{Context, Faults, Manifest, catalog};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, IoContext, Result, unless_damaged};
 use crate::evals::{self, Matcher};
-use crate::ids::DocId;
-use crate::index::{Clusters, Fingerprint, Linker};
-use crate::store::{Access, DirectoryLock, DocumentRow, Packed, Part, SnapshotRow, Store, Withholding, tables};
+use crate::ids::{DocId, DocKey, SnapshotId};
+use crate::index::{Clusters, Fingerprint, Linker, Subject};
+use crate::record::Document;
+use crate::store::{Access, DirectoryLock, DocumentRow, Packed, Part, SnapshotRow, Store, View, Withholding, tables};
 use crate::text::Analysed;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -32,6 +33,8 @@ pub struct Verification {
     pub faults: Vec<String>,
     /// Candidates whose clusters have lost a text to a delete. The choice among them could not be made again.
     pub unverifiable: u64,
+    /// What could not be done again, and why. The members were checked against their digests all the same.
+    pub not_redone: Option<String>,
 }
 
 struct Verifier<'a> {
@@ -57,11 +60,16 @@ pub fn verify(context: Context, matcher: &Matcher, name: &str, export: Option<[u
             hex::encode(export),
         );
     }
-    let (identity, advice) = (view.require::<tables::FrozenUnder>(&row.id)?, "only that release can verify it");
-    let sketcher = Arc::new(identity.require_current(&format!("snapshot '{name}'"), advice)?);
-    let context = Context { sketcher: &sketcher, remembered: &Remembered::default(), ..context };
-    let is_its_own = manifest.policy_digest == sketcher.policy.digest();
+    let identity = view.require::<tables::FrozenUnder>(&row.id)?;
+    let is_its_own = manifest.policy_digest == identity.policy.digest();
     faults.unless(is_its_own, "the policy is not the one that it was frozen under", &manifest.policy_digest);
+    let sketcher = match identity.require_current("", "") {
+        Err(Error::NormaliserChanged { .. }) => {
+            return Verifier { context, row, manifest, membership, faults, unverifiable: 0 }.check_digests_alone();
+        }
+        sketcher => Arc::new(sketcher?),
+    };
+    let context = Context { sketcher: &sketcher, remembered: &Remembered::default(), ..context };
 
     let folder = tempfile::tempdir_in(context.scratch).at(context.scratch.display())?;
     let store = Store::temporary(
@@ -74,10 +82,36 @@ pub fn verify(context: Context, matcher: &Matcher, name: &str, export: Option<[u
     verifier.decide_again(Context { view: &fresh, ..context })?;
 
     let faults = verifier.faults.described();
-    Ok(Verification { ok: faults.is_empty(), faults, unverifiable: verifier.unverifiable })
+    Ok(Verification { ok: faults.is_empty(), faults, unverifiable: verifier.unverifiable, not_redone: None })
 }
 
 impl Verifier<'_> {
+    /// For a snapshot that an earlier release froze, by rules that this one does not have.
+    fn check_digests_alone(mut self) -> Result<Verification> {
+        const NOT_REDONE: &str = "An earlier release froze it under other rules, so its clusters, its choice of keepers, \
+            its count of tokens and its scan could not be made again.";
+        let view = self.context.view;
+        let mut by_key = Sorter::new(self.context);
+        for doc in (0..self.row.documents).map(DocId) {
+            let row = view.document(doc)?;
+            let is_intact = row.document.has_own_key()
+                && (row.tombstone.is_some()
+                    || unless_damaged(view.envelope(doc, &row).and_then(|_| view.text(&row)))?.is_some());
+            self.faults.unless(is_intact, "a stored record is damaged", row.document.key);
+            if let Some(part) = self.membership.part(doc) {
+                by_key.push(fate(view, self.row.id, doc, row.document.key, part, 0)?)?;
+            }
+        }
+        // The digests do not cover tokens.
+        self.manifest.counts.tokens = 0;
+        for split in self.manifest.counts.splits.values_mut() {
+            split.tokens = 0;
+        }
+        self.check_digests(by_key)?;
+        let faults = self.faults.described();
+        Ok(Verification { ok: faults.is_empty(), faults, unverifiable: 0, not_redone: Some(NOT_REDONE.into()) })
+    }
+
     fn index_again(&mut self, store: &Store, mut linker: Linker, matcher: &Matcher) -> Result<()> {
         const BATCH_BYTES: usize = 16 << 20;
         let Context { view, sketcher, .. } = self.context;
@@ -93,8 +127,13 @@ impl Verifier<'_> {
                 }
             };
             let (document, analysed) = (&row.document, Analysed::new(&text, &strings));
+            let example = if row.tombstone.is_some() { None } else { view.example(doc, &row, &text)? };
+            let blank = Document { title: None, ..document.clone() };
+            let indexed = if row.tombstone.is_some() { &blank } else { document };
+            let subject = Subject { document: indexed, example: example.as_ref(), text: &text, analysed: &analysed };
+            let fingerprint = Fingerprint::new(&fresh, sketcher, subject)?;
             let intact = document.has_own_key()
-                && (row.tombstone.is_some() || analysed.canonical_hash() == view.placement(doc)?.content.canonical);
+                && (row.tombstone.is_some() || fingerprint.content.canonical == view.placement(doc)?.content.canonical);
             self.faults.unless(intact, "a stored record is not the one that was indexed", document.key);
             for set in matcher.scan(&text, &analysed).into_keys().filter(|_| self.membership.keeps(doc)) {
                 let is_later = matcher.set(set).is_some_and(|(set, _)| set.fence_sequence > self.row.fence);
@@ -102,7 +141,6 @@ impl Verifier<'_> {
                 self.faults.unless(excused, "a kept document overlaps an evaluation set", document.key);
             }
             fresh.head.documents += 1;
-            let fingerprint = Fingerprint::new(&fresh, sketcher, document.treatment, &text, &analysed)?;
             let holder = linker.link(&mut fresh, doc, &fingerprint)?.holder;
             let place = (holder == doc).then(|| fresh.append(Packed::text(&text, fresh.should_compress())));
             fresh.put::<tables::Documents>(&doc, &DocumentRow { holder, text: place, envelope: None, ..row });
@@ -127,7 +165,6 @@ impl Verifier<'_> {
             bereft.filter_map(|row| Some(row.transpose()?.map(|row| row.cluster))).collect::<Result<_>>()?;
         let (mut clusters, mut by_key, mut by_rank) =
             (Forest::of_clusters(fresh)?, Sorter::new(fresh), Sorter::new(fresh));
-        let listed: u64 = Part::ALL.iter().map(|&part| membership.of(part).len()).sum();
         for doc in (0..row.documents).map(DocId) {
             let (DocumentRow { document, tombstone, .. }, placement) =
                 (view.document(doc)?, fresh.view.placement(doc)?);
@@ -169,15 +206,13 @@ impl Verifier<'_> {
             };
             faults.unless(has_cause, "a document's fate has no cause in its record", key);
 
-            let keeper =
-                relative.duplicate_of.map(|keeper| view.document(keeper)).transpose()?.map(|row| row.document.key);
-            by_key.push((key, part, keeper, relative.repeats, content.tokens))?;
+            by_key.push(fate(view, row.id, doc, key, part, content.tokens)?)?;
             if let (Part::Kept(_) | Part::Duplicate | Part::Withheld(Withholding::SampledDown), Some(group)) =
                 (part, placement.group.filter(|_| !is_bereft))
             {
                 by_rank.push((
                     cluster.parent,
-                    rank(&sketcher.policy.ranking, &document),
+                    rank(&sketcher.policy.ranking, &document, content.tokens),
                     key,
                     doc,
                     group,
@@ -191,15 +226,20 @@ impl Verifier<'_> {
         for entry in by_rank.sorted()? {
             let (cluster, _, key, doc, group, part, recorded) = entry?;
             let keeper = selection.duplicate_of(cluster, group, (doc, key))?.map(|keeper| keeper.0);
-            faults.unless(
-                keeper == recorded || matches!(part, Part::Withheld(_)),
-                "the policy would keep another document",
-                key,
-            );
+            let is_the_same = keeper == recorded || matches!(part, Part::Withheld(_));
+            // The pages that showed a header to be one may have been deleted.
+            let is_excused = !is_the_same && selection.has_asked_other_clusters() && !view.deleted.is_empty();
+            *unverifiable += u64::from(is_excused);
+            faults.unless(is_the_same || is_excused, "the policy would keep another document", key);
         }
         let crossing = cross_split_clusters(&mut clusters, membership);
         faults.unless(crossing == 0, "clusters cross splits", format!("{crossing} of them"));
+        self.check_digests(by_key)
+    }
 
+    fn check_digests(&mut self, mut by_key: Sorter<Fate>) -> Result<()> {
+        let Self { manifest, membership, faults, .. } = self;
+        let listed: u64 = Part::ALL.iter().map(|&part| membership.of(part).len()).sum();
         let mut tally = Tally::default();
         for entry in by_key.sorted()? {
             let (key, part, keeper, repeats, tokens) = entry?;
@@ -220,4 +260,13 @@ impl Verifier<'_> {
         faults.unless(members == manifest.members_digest, "the membership does not match its digest", "membersDigest");
         Ok(())
     }
+}
+
+/// A candidate's key, its part, its keeper's key, its repeats and its tokens.
+type Fate = (DocKey, Part, Option<DocKey>, u32, u32);
+
+fn fate(view: &View, snapshot: SnapshotId, doc: DocId, key: DocKey, part: Part, tokens: u32) -> Result<Fate> {
+    let relative = relative(view, snapshot, doc)?;
+    let keeper = relative.duplicate_of.map(|keeper| view.document(keeper)).transpose()?;
+    Ok((key, part, keeper.map(|row| row.document.key), relative.repeats, tokens))
 }

@@ -9,7 +9,7 @@ use super::rows::{DocumentRow, Place, Placement, SegmentRow, Tail, Tombstone, Wh
 use super::{Packed, View, tables};
 use crate::error::{Error, IoContext, Result};
 use crate::ids::{DocId, SegmentId};
-use crate::record::Envelope;
+use crate::record::{Envelope, Example, with_layout};
 
 impl View<'_> {
     pub fn document(&self, doc: DocId) -> Result<DocumentRow> {
@@ -77,6 +77,15 @@ impl View<'_> {
         self.read(place, row.holder, |row| row.text)?.and_then(|packed| packed.to_text()).ok_or_else(|| damaged(row))
     }
 
+    /// What a stored example's fields say. A page has none. `text` is the document's.
+    pub fn example(&self, doc: DocId, row: &DocumentRow, text: &str) -> Result<Option<Example>> {
+        if !row.document.treatment.is_example {
+            return Ok(None);
+        }
+        let record = self.envelope(doc, row)?.fill(text);
+        with_layout(&row.document, &record, Example::of).map(Some).map_err(|_| damaged(row))
+    }
+
     /// Whether a new copy can rely on this holder's text.
     pub fn holds_intact(&self, holder: DocId) -> Result<bool> {
         Ok(self
@@ -112,7 +121,7 @@ impl View<'_> {
     }
 
     /// Nothing if the segment is gone or cut short.
-    fn read_in_place(&self, place: Place) -> Result<Option<Packed>> {
+    pub(super) fn read_in_place(&self, place: Place) -> Result<Option<Packed>> {
         match self.store.segments.read(place) {
             Err(error) if [ErrorKind::NotFound, ErrorKind::UnexpectedEof].contains(&error.kind()) => Ok(None),
             read => read.map(|bytes| Some(Packed(bytes))).at(self.store.segments.path(place.segment).display()),
@@ -135,7 +144,7 @@ impl View<'_> {
         self.head.tail = Tail { segment: self.new_segment(), first: end, bytes: 0 };
     }
 
-    fn new_segment(&mut self) -> SegmentId {
+    pub(super) fn new_segment(&mut self) -> SegmentId {
         self.head.last_segment.0 += 1;
         self.head.last_segment
     }

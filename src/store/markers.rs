@@ -9,17 +9,19 @@ use crate::ids::Commit;
 
 /// Raised whenever a released store would be misread. It is kept outside RocksDB, which cannot
 /// open a database whose column families it was not told about.
-const FORMAT_VERSION: u32 = 3;
+pub const FORMAT_VERSION: u32 = 4;
+const OLDEST_RELEASED: u32 = 3;
 pub const FORMAT_FILE: &str = "FORMAT";
 
 pub fn write_format(directory: &Path) -> Result<()> {
     crate::files::replace(&directory.join(FORMAT_FILE), format!("{FORMAT_VERSION}\n").as_bytes())
 }
 
-pub fn check_format(directory: &Path) -> Result<()> {
+/// Returns the store's format, if this dedupd can read or upgrade it.
+pub fn check_format(directory: &Path) -> Result<u32> {
     let path = directory.join(FORMAT_FILE);
     match fs::read_to_string(&path).at(path.display())?.trim().parse() {
-        Ok(FORMAT_VERSION) => Ok(()),
+        Ok(found @ OLDEST_RELEASED..=FORMAT_VERSION) => Ok(found),
         Ok(found) if found > FORMAT_VERSION => Err(Error::NewerFormat { found, supported: FORMAT_VERSION }),
         Ok(1 | 2) => Err(Error::Conflict(format!(
             "{} was written by a build from before the first release; ingest its files into a new store",

@@ -7,6 +7,7 @@ mod buckets;
 mod changes;
 mod documents;
 mod filter;
+mod format3;
 mod key;
 mod lock;
 mod lookup;
@@ -20,6 +21,7 @@ mod segments;
 pub mod tables;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod upkeep;
 mod view;
 
@@ -34,7 +36,7 @@ use rustix::process::{Resource, getrlimit};
 
 pub use lock::{Access, DirectoryLock};
 pub use lookup::Keyed;
-pub use markers::FORMAT_FILE;
+pub use markers::{FORMAT_FILE, FORMAT_VERSION};
 pub use packed::Packed;
 pub use rows::*;
 pub use upkeep::{Disk, StoredFile};
@@ -98,6 +100,9 @@ impl Store {
         let store = Self::open_unchecked(lock, memory, true)?;
         let head = store.view()?.head;
         store.last_commit.require_reached(head.commit)?;
+        if store.access() == Access::Read && head.needs_upgrade() {
+            return Err(Error::NeedsUpgrade);
+        }
         if head.is_under_repair {
             return Err(Error::Conflict("a repair was interrupted; run `dedupd doctor --repair` again".into()));
         }
@@ -130,8 +135,8 @@ impl Store {
         let is_new = lock.access() == Access::Create && !directory.join(FORMAT_FILE).exists();
         if is_new {
             fs::create_dir_all(&records).at(records.display())?;
-        } else {
-            markers::check_format(directory)?;
+        } else if markers::check_format(directory)? < FORMAT_VERSION && lock.access() == Access::Read {
+            return Err(Error::NeedsUpgrade);
         }
         let db = if lock.access() == Access::Read {
             fs::create_dir_all(&scratch).at(scratch.display())?;

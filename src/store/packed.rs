@@ -33,6 +33,11 @@ impl Packed {
         )
     }
 
+    /// Bytes that fail their checksum.
+    pub(super) fn damaged() -> Self {
+        Self(vec![0; HEADER - 1])
+    }
+
     fn new(contents: &[u8], may_compress: bool) -> Self {
         let mut bytes = if !may_compress || contents.len() < WORTH_COMPRESSING {
             [&[PLAIN; HEADER], contents].concat()

@@ -1,7 +1,7 @@
 //! Every table: its column family, its tag where it shares one, its key and its value.
 //!
-//! Tables with a row for each document use postcard, which is compact. The rest use JSON, to
-//! which a field can be added without a migration.
+//! Tables with a row for each document use postcard, which is compact. The rest use JSON, to which a field with a
+//! default can be added without an upgrade.
 
 use roaring::RoaringBitmap;
 
@@ -9,7 +9,7 @@ use super::key::Key;
 use super::options::Family;
 use super::rows::*;
 use super::run::Entry;
-use crate::ids::{Commit, DocId, DocKey, IndexId, SegmentId, SetId, SnapshotId};
+use crate::ids::{ClusterId, Commit, DocId, DocKey, IndexId, SegmentId, SetId, SnapshotId};
 
 use crate::sketch::Outline;
 
@@ -52,7 +52,9 @@ macro_rules! tables {
 }
 
 tables! {
-    Documents in Documents b"": DocId => DocumentRow, compact;
+    Documents in Documents b"": DocId => DocumentRow, versioned;
+    /// The same rows, for those documents that an upgrade has not reached.
+    Format3Documents in Documents b"": DocId => super::format3::DocumentRow, compact;
     /// The documents that were not the first with their id.
     Namesakes in Namesakes b"": DocKey => DocId, compact;
 
@@ -85,6 +87,8 @@ tables! {
     /// The last part of the key is a [`Part`].
     Parts in Snapshots b"p": (SnapshotId, u8) => RoaringBitmap, bitmap;
     Relatives in Snapshots b"r": (SnapshotId, DocId) => Relative, compact;
+    /// The cluster id that a lone document has in the snapshots of format 3, where its canonical hash has changed since.
+    FormerClusterIds in Snapshots b"f": DocId => ClusterId, compact;
     /// The SHA-256 of each finished export's `manifest.json`.
     Exports in Snapshots b"x": (SnapshotId, [u8; 32]) => (), compact;
     /// The documents that a series has ever put in each split.
@@ -120,6 +124,20 @@ mod compact {
 
     pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
         postcard::from_bytes(bytes).ok()
+    }
+}
+
+/// Postcard behind a byte that says which format the row has. Postcard alone might misread another without a word.
+mod versioned {
+    const VERSION: u8 = 4;
+
+    pub fn encode(value: &impl serde::Serialize, bytes: &mut Vec<u8>) {
+        bytes.push(VERSION);
+        super::compact::encode(value, bytes);
+    }
+
+    pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+        super::compact::decode(bytes.strip_prefix(&[VERSION])?)
     }
 }
 

@@ -127,6 +127,16 @@ impl Store {
         options.set_wal_recovery_mode(DBRecoveryMode::PointInTime);
         drop(DB::open_cf_descriptors(&options, lock.directory().join(DATABASE), families));
         let mut store = Self::open_unchecked(lock, memory, false)?;
+        let lost_commits = store.last_commit.require_reached(store.view()?.head.commit).is_err();
+        if lost_commits {
+            // Noted first, since an upgrade's commits would hide the loss from a repair that is run again.
+            let mut view = store.view()?.for_commit();
+            if view.pinned.needs_upgrade() {
+                after_loss(&mut view)?;
+                store.commit(view)?;
+            }
+        }
+        store.upgrade_records(&|_| {})?;
         let mut view = store.view()?.for_commit();
         if view.pinned.commit == Commit(0) {
             return Err(Error::Conflict(
@@ -149,7 +159,7 @@ impl Store {
             }
         }
         store.tidy_segments(&view)?;
-        if store.last_commit.require_reached(view.pinned.commit).is_err() {
+        if lost_commits {
             after_loss(&mut view)?;
         }
         view.head.is_under_repair = true;

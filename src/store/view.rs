@@ -208,15 +208,21 @@ impl View<'_> {
         Ok(())
     }
 
+    /// Removes all that an index knows. Its buckets go at once, and its rows with this view's commit.
+    pub(super) fn remove_entries(&mut self, index: IndexId) -> Result<()> {
+        self.store.drop_buckets(index)?;
+        self.clear::<tables::Placements>(&index);
+        self.clear::<tables::Outlines>(&index);
+        self.clear::<tables::Parents>(&index);
+        Ok(())
+    }
+
     /// Removes every index that is neither live nor a shadow. No check may still be reading one.
     pub fn free_unused_indexes(&mut self) -> Result<()> {
         for (index, _) in self.all::<tables::Identities>()? {
             if self.head.shadows.values().chain([&self.head.index]).all(|used| used.id != index) {
-                self.store.drop_buckets(index)?;
+                self.remove_entries(index)?;
                 self.delete::<tables::Identities>(&index);
-                self.clear::<tables::Placements>(&index);
-                self.clear::<tables::Outlines>(&index);
-                self.clear::<tables::Parents>(&index);
             }
         }
         Ok(())

@@ -7,6 +7,7 @@ mod chars;
 mod digest;
 mod locate;
 mod normalise;
+mod presentation;
 mod sequence;
 mod tokens;
 
@@ -20,6 +21,7 @@ pub use chars::{Class, class_of, main_script};
 pub use digest::{PROBES, digest};
 pub use locate::Locator;
 pub use normalise::{Normal, normalise};
+pub use presentation::without_presentation;
 pub use sequence::Sequence;
 pub use tokens::{Tokens, hash_short, hash_token};
 

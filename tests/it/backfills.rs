@@ -44,11 +44,16 @@ impl<'a> Job<'a> {
     /// The least number in each record's component.
     fn components(&self) -> BTreeMap<i64, i64> {
         let mut keys = BTreeMap::<i64, (Vec<i64>, bool)>::new();
+        let mut weak_keys = BTreeMap::<i64, Vec<i64>>::new();
         for reader in 0..self.readers {
             let file = File::open(self.site.path(&format!("work/keys/{reader}/links.parquet"))).unwrap();
             for batch in Parquet::try_new(file).unwrap().build().unwrap().map(Result::unwrap) {
                 let number = |name: &str, row| batch[name].as_primitive::<Int64Type>().value(row);
                 for row in 0..batch.num_rows() {
+                    if batch["weak"].as_boolean().value(row) {
+                        weak_keys.entry(number("key", row)).or_default().push(number("record", row));
+                        continue;
+                    }
                     let (records, binds) = keys.entry(number("key", row)).or_default();
                     records.push(number("record", row));
                     *binds |= batch["binds"].as_boolean().value(row);
@@ -56,7 +61,14 @@ impl<'a> Job<'a> {
             }
         }
         let mut least: BTreeMap<_, _> = self.frames().into_keys().map(|number| (number, number)).collect();
-        for (records, _) in keys.values().filter(|(records, binds)| *binds && records.len() > 1) {
+        let bound =
+            keys.into_values().filter(|(records, binds)| *binds && records.iter().any(|record| *record != records[0]));
+        let bound: Vec<_> = bound.map(|(records, _)| records).collect();
+        let has_relative = BTreeSet::from_iter(bound.concat());
+        for records in weak_keys.values_mut() {
+            records.retain(|record| has_relative.contains(record));
+        }
+        for records in bound.iter().chain(weak_keys.values()).filter(|records| records.len() > 1) {
             let joined: BTreeSet<_> = records.iter().map(|record| least[record]).collect();
             least.values_mut().filter(|own| joined.contains(own)).for_each(|own| *own = *joined.first().unwrap());
         }
@@ -337,4 +349,29 @@ fn mistakes_are_found_before_any_part_runs() {
     site.run("backfill plan mine in.jsonl --out out").exits(2).says("holds other files");
     Job::read(&site, "in.jsonl --group-by auther").is_blocked("--group-by auther; check its spelling");
     site.run("backfill keys work 1").exits(2).says("from 0 to 0");
+}
+
+#[test]
+fn prompts_urls_and_mirrors_are_judged_as_in_one_store() {
+    let mut records = Vec::new();
+    for seed in 0..12 {
+        let question = words(seed, 20);
+        records.extend([
+            json!({"question": question, "answer": words(100 + seed, 60)}),
+            json!({"instruction": "Solve this.", "input": question, "output": words(200 + seed, 60)}),
+            plus(
+                doc(format!("crawl-{seed}"), words(300 + seed, 80)),
+                json!({"url": format!("https://a.example/{}", seed / 2)}),
+            ),
+        ]);
+        for mirror in [1, 2] {
+            records.push(doc(
+                format!("{mirror}-{seed}"),
+                format!("{} {}", words(900 + mirror, 40), words(400 + seed, 900)),
+            ));
+        }
+    }
+    let members = same_as_run(&site_with(&records), "in.jsonl --split 50/25/25", "--parts 5", 0);
+    assert_eq!(count(&members, "state", "duplicate"), 12);
+    assert!(members.iter().all(|member| member["duplicateClusterSize"] == 2));
 }

@@ -215,7 +215,7 @@ fn a_stored_record_that_flags_would_read_differently_is_rejected() {
     site.json("ingest in.jsonl");
     assert_eq!(site.json("ingest in.jsonl --text-field text --profile text")["unchanged"], 1);
     for flags in ["--text-field body", "--text-field also", "--profile ocr"] {
-        site.run(&format!("ingest in.jsonl {flags}")).exits(1).says("was read with another").says("delete it first");
+        site.run(&format!("ingest in.jsonl {flags}")).exits(1).says("was read with other flags").says("dedupd delete");
     }
     site.json("delete in.jsonl:1");
     assert_eq!(site.json("ingest in.jsonl --text-field body")["new"], 1);

@@ -9,11 +9,11 @@ fn a_bad_line_is_reported_and_the_others_are_kept() {
     let site = Site::new();
     site.write(
         "in.jsonl",
-        b"{\"text\": \"one\"}\n{\"text\": \n\n[1]\n{\"title\": \"x\"}\n{\"text\": \"caf\xe9\"}\n{\"text\": \"two\"}",
+        b"{\"text\": \"one\"}\n{\"text\": \n\n[1]\n{\"url\": \"x\"}\n{\"text\": \"caf\xe9\"}\n{\"text\": \"two\"}",
     );
     let ran = site.run("ingest in.jsonl --json --rejects refused.jsonl").exits(1);
     let ran = ran.says("in.jsonl:2: it is not valid JSON").says("in.jsonl:4: it is not a JSON object");
-    let summary = ran.says("in.jsonl:5: no text field was found; its fields are: title").says("--encoding").json();
+    let summary = ran.says("in.jsonl:5: it has no content; its fields are: url").says("--encoding").json();
     assert_eq!([&summary["read"], &summary["new"], &summary["rejected"]], [6, 2, 4]);
     let refused = parse_lines(&site.read("refused.jsonl"));
     assert_eq!((column(&refused, "row").as_str(), &refused[1]["record"]), ("2 4 5 6", &json!("[1]")));

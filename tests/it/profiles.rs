@@ -7,7 +7,7 @@ fn kept(members: &Members) -> String {
 }
 
 #[test]
-fn chats_count_by_their_turns_and_not_by_their_system_prompt_or_tools() {
+fn chats_are_related_by_their_turns_and_not_by_their_system_prompt_or_tools() {
     let chat = |id: &str, system: u64, asked: String, answered: String| {
         let turns = [("system", words(system, 900)), ("user", asked), ("assistant", answered)];
         json!({"id": id, "messages": turns.map(|(role, content)| json!({"role": role, "content": content})), "tools": words(2, 400), "quality": i32::from(id.len() == 1)})
@@ -17,7 +17,8 @@ fn chats_count_by_their_turns_and_not_by_their_system_prompt_or_tools() {
     chats.push(chat("repeated", 3, words(10, 12), words(30, 20)));
     chats.extend([chat("a", 1, words(4, 3000), words(5, 60)), chat("b", 1, words(4, 3000), words(6, 60))]);
     let members = Site::with(&chats).freeze("s");
-    assert_eq!((kept(&members).as_str(), &members["repeated"]["duplicateOf"]), ("0 1 2 3 4 5 6 7 a b", &json!("0")));
+    assert_eq!(kept(&members), "0 1 2 3 4 5 6 7 a b repeated");
+    assert_eq!(column(members.values(), "duplicateClusterSize"), "2 1 1 1 1 1 1 1 2 2 2");
 }
 
 #[test]
@@ -115,7 +116,7 @@ fn chats_that_share_a_system_prompt_stay_apart_however_they_are_saved() {
         let site = Site::with(&chats);
         assert_eq!(
             (count(site.freeze("s").values(), "state", "kept"), &site.json("status")["clusters"]),
-            (20, &json!(20))
+            (21, &json!(20))
         );
     }
 }
@@ -124,6 +125,12 @@ fn chats_that_share_a_system_prompt_stay_apart_however_they_are_saved() {
 fn a_misspelt_field_or_a_table_of_columns_is_refused_and_not_misread() {
     let (site, chat) = (Site::new(), jsonl(&[json!({"q": "Why?", "a": "Because."})]));
     site.pipe("ingest - --text-field qq --text-field a", chat).exits(1).says("no field 'qq'");
-    site.pipe("ingest -", jsonl(&[json!({"text": {"0": "One", "1": "Two"}})])).exits(1).says("whole column");
-    site.pipe("ingest -", jsonl(&[json!({"data": [doc(1, "One"), doc(2, "Two")]})])).exits(1).says("unwrap");
+    let daemon = site.serve();
+    for (record, advice) in [
+        (json!({"text": {"0": "One", "1": "Two"}}), "whole column"),
+        (json!({"data": [doc(1, "One"), doc(2, "Two")]}), "unwrap"),
+    ] {
+        let posted = daemon.ask("POST /v1/documents", record);
+        assert!(posted.status == 400 && posted.body.contains(advice), "{posted:?}");
+    }
 }

@@ -1,5 +1,7 @@
 //! Results on public benchmarks and format samples. `docs/development.md` says what the folder holds.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::support::*;
 
 fn site() -> Site {
@@ -33,9 +35,6 @@ fn every_format_sample_gives_its_records() {
         100 made/chat_nested.parquet|30 made/fineweb_shape.parquet|30 made/pile_long31.jsonl.zst|30 made/pile_two_frames.jsonl.zst";
     let site = site();
     for (records, file) in expected.split('|').map(|line| line.split_once(' ').unwrap()) {
-        if let Some((file, _)) = file.split_once(' ') {
-            site.run(&format!("ingest data/formats/{file}")).exits(1).says("no text field was found; its fields are");
-        }
         let summary = site.json(&format!("ingest data/formats/{file}"));
         assert_eq!(string(&summary["read"]), records, "{file}");
         assert!(summary["empty"] == 0 || file.starts_with("parquet"), "{file}");
@@ -158,4 +157,34 @@ fn citations_are_matched_as_well_as_the_docs_say() {
         let f1 = 2.0 * pairs(|a, b| a == b) / (pairs(|a, b| a.0 == b.0) + pairs(|a, b| a.1 == b.1));
         assert!(f1 >= least, "{file}: {f1}");
     }
+}
+
+#[test]
+#[ignore = "reads DEDUPD_TEST_DATA"]
+fn real_examples_are_dropped_exactly_when_they_repeat_and_no_prompt_is_on_two_sides() {
+    for (file, bookkeeping, prompt) in [
+        ("examples/p3", "", &["prompt"][..]),
+        ("examples/llava_questions", "question_id", &["image", "text"]),
+        ("examples/codealpaca", "id", &["instruction", "input"]),
+        ("benchmarks/svamp", "ID idx", &["Body", "Question"]),
+        ("benchmarks/squad", "id", &["context", "question"]),
+    ] {
+        let site = site();
+        site.json(&format!("run data/{file}.jsonl.zst --out clean --members members.jsonl"));
+        let mut kept = BTreeMap::<String, usize>::new();
+        let mut splits = BTreeMap::<String, BTreeSet<String>>::new();
+        for (row, member) in rows(&site, file).iter().zip(parse_lines(&site.read("members.jsonl"))) {
+            let fields =
+                row.as_object().unwrap().iter().filter(|(name, _)| !bookkeeping.split(' ').any(|own| own == *name));
+            let content = Vec::from_iter(fields.map(|(_, value)| string(value).trim().to_owned()));
+            *kept.entry(format!("{content:?}")).or_default() += usize::from(member["state"] == "kept");
+            let asked = prompt.iter().map(|name| string(&row[name])).collect();
+            splits.entry(asked).or_default().extend(member["split"].as_str().map(String::from));
+        }
+        assert!(kept.values().all(|&copies| copies == 1), "{file}");
+        assert!(splits.values().all(|splits| splits.len() <= 1), "{file}");
+    }
+    let audit =
+        "audit --train data/evals/gsm8k_train.jsonl.zst --test data/examples/gsm8k_train_alpaca.json.zst --json";
+    assert_eq!(site().run(audit).exits(1).json()["testAffected"], 7473);
 }

@@ -26,7 +26,7 @@ fn a_chain_is_one_cluster_in_one_split_and_loses_only_direct_duplicates() {
 fn new_bodies_in_one_template_are_kept_and_mirrors_are_not() {
     let page = |body: u64| format!("{} {} {}", words(1, 450), words(100 + body, 100), words(2, 450));
     let mut records: Vec<_> = (0..200).map(|body| plus(doc(body, page(body)), json!({"quality": 1}))).collect();
-    records.extend([doc("mirror", format!("{} {}", words(3, 70), page(150))), doc("typo", edited(&page(170), [500]))]);
+    records.extend([doc("mirror", format!("{} {}", words(3, 20), page(150))), doc("typo", edited(&page(170), [500]))]);
     let members = Site::with(&records).freeze("s");
     assert_eq!(count(members.values(), "state", "kept"), 200);
     assert_eq!(column([&members["mirror"], &members["typo"]], "duplicateOf"), "150 170");

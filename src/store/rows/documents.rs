@@ -1,10 +1,10 @@
 //! Rows about documents and their place in an index.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::ids::{CanonicalHash, ClusterId, Commit, DocId, Fence, IndexId, SegmentId, SetId};
-use crate::profile::Profile;
-use crate::record::Document;
+use crate::ids::{CanonicalHash, ClusterId, Commit, DocId, Fence, IndexId, SegmentId, SetId, ShortHash};
+use crate::record::{Document, FieldDigests};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DocumentRow {
@@ -70,6 +70,20 @@ pub struct Content {
     pub tokens: u32,
     /// ISO 15924.
     pub script: [u8; 4],
+    /// What is compared but is not in the shingles: a system turn, or a short page's title. Near duplicates agree in it.
+    pub setting: Option<ShortHash>,
+    /// An example's prompt, without its system turn.
+    pub prompt: Option<ShortHash>,
+    pub url: Option<ShortHash>,
+    /// A source file's words, in any order and case.
+    pub words: Option<ShortHash>,
+}
+
+impl Content {
+    /// That of a page of which nothing else is known.
+    pub fn of_page(canonical: CanonicalHash, is_empty: bool, tokens: u32, script: [u8; 4]) -> Self {
+        Self { canonical, is_empty, tokens, script, setting: None, prompt: None, url: None, words: None }
+    }
 }
 
 /// The documents with one canonical hash.
@@ -80,7 +94,7 @@ pub struct Group {
     pub living: Option<DocId>,
     /// Hashes of the first few spellings of the text, and the holder of each.
     pub spellings: Vec<([u8; 16], DocId)>,
-    /// Digests of the first few sets of shingles that are in buckets already, under profiles other than `text`.
+    /// Digests of the first few sets of shingles that are in buckets already, under measures other than `text`.
     pub sketches: Vec<u64>,
 }
 
@@ -99,15 +113,45 @@ pub struct Placement {
     pub group: Option<DocId>,
     /// The group itself, if this is its first document.
     pub leads: Option<Group>,
-    /// The near pairs by which it joined clusters when it arrived.
+    /// The relatives by which it joined clusters when it arrived.
     pub edges: Vec<Edge>,
+    pub standing: Standing,
+    /// Only an example has them.
+    pub fields: Option<FieldDigests>,
+}
+
+/// What a document was to those before it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Standing {
+    Alone,
+    Empty,
+    Exact(DocId),
+    /// Redundant to this document, with this Jaccard similarity.
+    Near(DocId, f64),
+    /// Not redundant, and with this closest relative.
+    Related(Edge),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Edge {
     pub to: DocId,
-    pub profile: Profile,
-    pub jaccard: f64,
+    pub relation: Relation,
+    /// Only if they were compared by it.
+    pub jaccard: Option<f64>,
+}
+
+/// Why two documents that are both kept share a cluster, and so a split. The later ones say more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Relation {
+    /// They have the same URL.
+    Url,
+    /// They have the same prompt.
+    Prompt,
+    /// Their Jaccard similarity is at or above the threshold.
+    Similar,
+    /// They have the very same prompt, and each another reply or label.
+    Conflict,
 }
 
 /// A document in union-find. `size`, `living`, `id` and `taints` are current only at a root.

@@ -70,10 +70,35 @@ pub struct Tail {
     pub bytes: u32,
 }
 
+/// The steps of an upgrade, in order. Each commits its progress, so the next start goes on with it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum UpgradeStep {
+    /// The documents below this number are still in the old format.
+    Records(DocId),
+    EmptyIndexes,
+    Index,
+}
+
+/// What a store held when it was upgraded from format 3: the documents and the snapshots below these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FromFormat3 {
+    pub documents: DocId,
+    pub snapshots: SnapshotId,
+}
+
 /// The store's state in one row, which every commit rewrites.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Head {
+    /// The format of the rows. Format 3 did not say, so it has 0 here.
+    #[serde(default)]
+    pub format: u32,
+    /// What is left to do of an upgrade that has begun.
+    #[serde(default)]
+    pub upgrade: Option<UpgradeStep>,
+    #[serde(default)]
+    pub from_format_3: Option<FromFormat3>,
     pub commit: Commit,
     /// Random, and the same in every backup and restored copy.
     pub origin: String,
@@ -105,6 +130,11 @@ pub struct Head {
 }
 
 impl Head {
+    /// A store without a commit is new.
+    pub fn needs_upgrade(&self) -> bool {
+        self.upgrade.is_some() || self.format < super::FORMAT_VERSION && self.commit > Commit(0)
+    }
+
     /// Once no document is left to scan, all are scanned up to the fence.
     pub fn note_if_scanned(&mut self) {
         if self.scan.as_ref().is_none_or(std::ops::Range::is_empty) {

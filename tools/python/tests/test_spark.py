@@ -155,9 +155,17 @@ def test_a_long_chain_and_a_hot_key_take_few_rounds(spark, tmp_path):
     chain = spark.range(255).selectExpr("id as key", "explode(array(id, id + 1)) as record", "true as binds")
     hot = spark.range(1000, 101_000).selectExpr("-1L", "id", "id = 5000")
     loose = spark.range(500, 502).selectExpr("-2L", "id", "false")
-    labels, rounds = components(chain.union(hot).union(loose), tmp_path)
+    strong = chain.union(hot).union(loose).selectExpr("*", "false as weak")
+    labels, rounds = components(strong, tmp_path)
     assert dict(labels.groupBy("low").count().collect()) == {0: 255, 1000: 99_999}
     assert rounds <= 8
+
+
+def test_a_weak_key_joins_only_records_that_have_a_relative(spark, tmp_path):
+    pairs = spark.range(4).selectExpr("id div 2 as key", "id as record", "true as binds", "false as weak")
+    header = spark.range(1, 6, 2).selectExpr("-1L", "id", "false", "true")
+    labels, _ = components(pairs.union(header), tmp_path)
+    assert sorted(map(tuple, labels.collect())) == [(1, 0), (2, 0), (3, 0)]
 
 
 def test_an_executor_that_is_killed_changes_nothing(spark, binary, corpus, tmp_path):

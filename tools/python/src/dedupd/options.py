@@ -8,6 +8,9 @@ class RecordOptions(TypedDict, total=False):
     """How to read records. A value given here wins over the record's own."""
 
     text_field: str | list[str] | None
+    compare: str | list[str] | None
+    ignore_field: str | list[str] | None
+    threshold: float | None
     id_field: str | None
     time_field: str | None
     source: str | None

@@ -37,6 +37,12 @@ class Verdict(Outcome):
     duplicate: Literal["none", "exact", "near", "unchanged", "empty"] | None
     duplicate_of: str | None
     duplicate_of_key: str | None
+    # For an unchanged record, what `duplicate` was when it was stored.
+    was: Literal["none", "exact", "near", "empty"] | None
+    # For a record that is no duplicate, the closest document that it must share a split with.
+    related_to: str | None
+    related_to_key: str | None
+    relation: Literal["url", "prompt", "similar", "conflict"] | None
     jaccard: float | None
     contamination: Literal["clean", "contaminated", "unknown"]
     # Why contamination is unknown.

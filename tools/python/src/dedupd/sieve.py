@@ -55,23 +55,8 @@ class Sieve:
 
     def ask(self, records: Sequence[Record]) -> list[Verdict | Rejected]:
         """Any thread may call this."""
-        if not self.ingest:
-            return self.client.check_many(records, **self.options)
-        outcomes = self.client.ingest_many(records, **self.options)
-        stored = [
-            (record, outcome)
-            for record, outcome in zip(records, outcomes, strict=True)
-            if isinstance(outcome, Verdict) and outcome.duplicate == "unchanged"
-        ]
-        # `unchanged` does not say whether a record was a copy. Under another source it is a new one, and is told
-        # which document came first with its text.
-        elsewhere: RecordOptions = {**self.options, "source": "dedupd:elsewhere"}
-        firsts = self.client.check_many((record for record, _ in stored), **elsewhere)
-        for (_, verdict), first in zip(stored, firsts, strict=True):
-            if isinstance(first, Verdict) and first.duplicate == "exact" and first.duplicate_of_key != verdict.key:
-                verdict.duplicate, verdict.jaccard = "exact", first.jaccard
-                verdict.duplicate_of, verdict.duplicate_of_key = first.duplicate_of, first.duplicate_of_key
-        return outcomes
+        send = self.client.ingest_many if self.ingest else self.client.check_many
+        return send(records, **self.options)
 
     def objection(self, outcome: Verdict | Rejected) -> str | None:
         """Why the record is dropped, if it is."""
@@ -89,11 +74,12 @@ class Sieve:
         if verdict.key in self.settled:
             return "exact"
         original = verdict.duplicate_of_key
-        if not original or not (verdict.duplicate == "exact" or verdict.duplicate == "near" and self.drop_near):
+        kind = verdict.was or verdict.duplicate
+        if not original or not (kind == "exact" or kind == "near" and self.drop_near):
             return None
         # The same id with other bytes is the record again, with a new path or crawl time in it. And a clean copy
         # stands in for an original that was kept out.
         if original not in self.settled and (verdict.duplicate_of == verdict.id or original in self.tainted):
             self.settled.add(original)
             return None
-        return verdict.duplicate
+        return kind

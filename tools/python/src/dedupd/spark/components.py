@@ -19,17 +19,17 @@ def pattern(path: Path) -> str:
 
 
 def components(links: DataFrame, folder: Path) -> tuple[DataFrame, int]:
-    """From `key`, `record` and `binds`, each joined record (`high`) with the least of its component (`low`).
+    """From `key`, `record`, `binds` and `weak`, each joined record (`high`) with the least of its component (`low`).
 
     Also returns the number of rounds. Each is saved in `folder`, so that a lost executor costs one at most.
     """
-    key = Window.partitionBy("key")
-    edges = links.select(
-        sf.col("record").alias("high"),
-        sf.min("record").over(key).alias("low"),
-        sf.max("binds").over(key).alias("binds"),
-    )
-    edges, rounds = edges.where("binds").drop("binds"), 0
+    strong = folder / "strong"
+    pairs(links.where("not weak")).write.parquet(f"file:{strong}", mode="overwrite")
+    edges = links.sparkSession.read.schema(EDGES).parquet(pattern(strong))
+    # A weak key is a header or footer. It would join a whole site, but matters only to pages that have a near duplicate.
+    joined = both_ways(edges).select(sf.col("node").alias("record"))
+    weak = links.where("weak").join(joined, "record", "left_semi").withColumn("binds", sf.lit(True))
+    edges, rounds = edges.union(pairs(weak)), 0
     while True:
         saved = folder / str(rounds)
         edges.where("high != low").distinct().write.parquet(f"file:{saved}", mode="overwrite")
@@ -38,6 +38,17 @@ def components(links: DataFrame, folder: Path) -> tuple[DataFrame, int]:
         if are_stars(edges):
             return edges, rounds
         edges, rounds = small_star(large_star(edges)), rounds + 1
+
+
+def pairs(links: DataFrame) -> DataFrame:
+    """Each record with the least one that shares a key with it, if that key binds any record."""
+    key = Window.partitionBy("key")
+    edges = links.select(
+        sf.col("record").alias("high"),
+        sf.min("record").over(key).alias("low"),
+        sf.max("binds").over(key).alias("binds"),
+    )
+    return edges.where("binds and high != low").drop("binds").distinct()
 
 
 def both_ways(edges: DataFrame) -> DataFrame:
