@@ -216,7 +216,8 @@ fn check_taints(view: &View, faults: &mut Faults) -> Result<()> {
         let (cluster, mut clusters) = (Clusters::default().cluster(view, doc)?, Clusters::default());
         let taint = cluster.taints.iter().find(|taint| taint.set == set);
         faults.unless(!overlap.whole || taint.is_some(), "a member's cluster is not tainted", cluster.id);
-        let mut exposed = evals::children(view, doc)?;
+        // A match that was ruled false is not passed on.
+        let mut exposed = if evals::is_dismissed(view, doc, set)? { Vec::new() } else { evals::children(view, doc)? };
         exposed.extend(if taint.is_some_and(|taint| taint.via == doc) {
             clusters.members(view, doc, cluster.size as usize)?
         } else {

@@ -63,7 +63,7 @@ pub use engine::{
 };
 pub use error::{Error, Result};
 pub use evals::{MemberFields, SetOptions};
-pub use gate::Caller;
+pub use gate::{Caller, HiddenHits};
 pub use ids::Fence;
 pub use input::Chunk;
 pub use policy::Policy;

@@ -10,7 +10,7 @@ use super::feed::send_whole;
 use super::output::{Output, facts, render};
 use super::{Exit, progress};
 use crate::engine::{Progress, Registration};
-use crate::evals::{MemberFields, Pack, SetOptions};
+use crate::evals::{FieldUse, MemberFields, Pack, SetOptions};
 use crate::gate::Impact;
 use crate::http::{ApprovalRequest, Client, Names, Packing, Request, Wait};
 use crate::input::{InputOptions, Inputs};
@@ -46,6 +46,14 @@ pub enum Eval {
         #[command(flatten)]
         request: ApprovalRequest,
     },
+    /// Rule that documents' matches with a set were false; refused for a whole member found verbatim
+    #[command(after_help = "Example: dedupd eval dismiss mbpp page-17 --reason \"a stock sentence of a manual\"")]
+    Dismiss {
+        /// The set
+        name: String,
+        #[command(flatten)]
+        request: ApprovalRequest,
+    },
     /// Stop protecting a set, which advances the fence; scores that it made void stay void
     #[command(after_help = "Example: dedupd eval retire gsm8k@1")]
     Retire {
@@ -55,12 +63,15 @@ pub enum Eval {
     /// Write sets' fingerprints to a file, with which `check` and `run` need no store
     #[command(after_help = "Example: dedupd eval pack gsm8k mmlu --out evals.pack")]
     Pack {
-        /// The sets; a hidden one is packed only if it is named [default: all public sets]
+        /// The sets [default: all public sets]
         #[arg(value_name = "NAME")]
         names: Vec<String>,
         /// The file to write, which only its owner can read
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
+        /// Pack the hidden sets that are named, although their text can be recovered from the file; this is logged
+        #[arg(long)]
+        reveal_hidden: bool,
     },
     /// Wait for the scan of newly added sets to end
     #[command(after_help = "Example: dedupd eval wait")]
@@ -121,24 +132,28 @@ impl Eval {
                     Some(Members::Unknown) => output.show(&impact.unknown_members, |ids| ids.join("\n")),
                     None => output.show(&impact, describe_impact),
                 }?;
-                Ok(if impact.documents == 0 && !(impact.complete && impact.unknown_models.is_empty()) {
-                    Exit::Unknown
-                } else {
-                    Exit::yes_if(impact.documents == 0)
-                })
+                Ok(impact.has_leak().map_or(Exit::Unknown, |has_leak| Exit::yes_if(!has_leak)))
             }
             Self::Approve { name, request } => {
                 let keys: Names =
                     store.connect(Access::Write)?.call(Request::post(&["evals", &name, "approvals"]).json(&request))?;
                 output.show(&keys, |keys| format!("Approved {}. The next snapshot may keep them.", some_of(&keys.0)))
             }
+            Self::Dismiss { name, request } => {
+                let request = Request::post(&["evals", &name, "dismissals"]).json(&request);
+                let keys: Names = store.connect(Access::Write)?.call(request)?;
+                output.show(&keys, |keys| {
+                    format!("Dismissed {}. They void no score, and the next snapshot may keep them.", some_of(&keys.0))
+                })
+            }
             Self::Retire { name } => output.show(
                 &store.connect(Access::Write)?.call::<Vec<_>>(Request::post(&["evals", &name, "retire"]))?,
                 |sets| describe_sets(sets),
             ),
-            Self::Pack { names, out } => {
-                let (client, request) = (store.connect(Access::Read)?, Request::get(&["pack"]));
-                let pack = Pack::from_reader("the pack", client.open(request.query(&Packing { set: names }))?)?;
+            Self::Pack { names, out, reveal_hidden } => {
+                let client = store.connect(if reveal_hidden { Access::Write } else { Access::Read })?;
+                let request = Request::get(&["pack"]).query(&Packing { set: names, reveal_hidden });
+                let pack = Pack::from_reader("the pack", client.open(request)?)?;
                 pack.write(&out)?;
                 let Pack { fence, store_fence, omitted, .. } = pack;
                 let evals = Vec::from_iter(pack.sets());
@@ -154,10 +169,23 @@ impl Eval {
 pub fn register(
     client: &Client,
     name: &str,
-    (inputs, options): (Inputs, &InputOptions),
+    (mut inputs, options): (Inputs, &InputOptions),
     (set, fields): (&SetOptions, &MemberFields),
 ) -> Result<Registration> {
     ensure!(!inputs.files.is_empty(), "no file of a known format was found for the set '{name}'");
+    ensure!(
+        inputs.unknown.is_empty(),
+        "the set '{name}' was not added, because the members in files of no known format would go unprotected: {}. \
+         Name the set's files one by one, or give --input-format",
+        some_of(&inputs.unknown)
+    );
+    let is_about_the_set = |label: &str| {
+        let file = label.rsplit('/').next().unwrap_or_default().to_lowercase();
+        matches!(file.split('.').next(), Some("readme" | "license" | "licence"))
+    };
+    if !inputs.files.iter().all(|input| is_about_the_set(&input.label)) {
+        inputs.files.retain(|input| !is_about_the_set(&input.label));
+    }
     let request = Request::post(&["evals", name]).query(set).query(fields).query(&Wait { wait: Some(0) });
     send_whole(client, request, (inputs, options), "The set was not added")
 }
@@ -176,31 +204,41 @@ pub fn wait_for_scan(client: &Client) -> Result<()> {
 }
 
 pub fn describe_registration(registration: &Registration) -> String {
-    const ONE_MEMBER: &str =
-        "A text file is one member. For a question a line, give --input-format csv --columns question";
-    let Registration { eval, added, fence, verbatim_only, unfindable } = registration;
+    let Registration { eval, added, fence, verbatim_only, unfindable, fields, self_test } = registration;
     let listed = |ids: &[String]| {
         if ids.is_empty() { String::new() } else { format!("{} ({})", count(ids.len() as u64), some_of(ids)) }
     };
+    let roles = fields.iter().filter(|field| !field.roles.is_empty()).map(|FieldUse { field, roles }| {
+        format!("{field} ({})", roles.iter().map(word).collect::<Vec<_>>().join(", "))
+    });
+    let unread = fields.iter().filter(|field| field.roles.is_empty()).map(|field| field.field.as_str());
+    let [page, chat, escaped] = [self_test.page, self_test.chat, self_test.escaped_json].map(count);
     facts([
         (
             if *added { "Added" } else { "Unchanged" },
             format!("{}: {} members, {}, fence {fence}", eval.label(), count(eval.members), word(eval.access)),
         ),
+        ("Fields", roles.collect::<Vec<_>>().join(", ")),
+        ("Bookkeeping", unread.collect::<Vec<_>>().join(", ")),
+        ("Self-test", format!("found {page} in a page, {chat} in a chat and {escaped} as escaped JSON")),
         ("Found only verbatim", listed(verbatim_only)),
-        ("Too short to find", listed(unfindable)),
-        ("Note", if eval.members == 1 { ONE_MEMBER.into() } else { String::new() }),
+        ("Unprotected", listed(unfindable)),
     ])
 }
 
-fn describe_leak(Impact { eval, documents, leaked_members, .. }: &Impact) -> String {
-    let (found, members) = (count(*documents), count(leaked_members.len() as u64));
-    let advice = format!("`dedupd eval impact {}` names the snapshots and models", eval.name);
-    if *documents == 0 {
-        String::new()
-    } else {
-        format!("{found} stored documents hold {members} of its members. {advice}.")
+fn describe_leak(Impact { eval, documents, fragments, leaked_members, .. }: &Impact) -> String {
+    let mut sentences = Vec::new();
+    if documents > fragments {
+        let members = count(leaked_members.len() as u64);
+        sentences.push(format!("{} stored documents hold {members} of its members.", count(documents - fragments)));
     }
+    if *fragments > 0 {
+        sentences.push(format!("{} stored documents hold only a fragment.", count(*fragments)));
+    }
+    if *documents > 0 {
+        sentences.push(format!("`dedupd eval impact {}` names the snapshots and models.", eval.name));
+    }
+    sentences.join(" ")
 }
 
 fn describe_sets(sets: &[EvalSet]) -> String {

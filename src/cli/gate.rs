@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use super::Exit;
 use super::connect::StoreOptions;
-use super::output::{Output, facts, relay, table};
+use super::output::{Output, facts, relay, render, table};
 use crate::gate::{IssuedToken, Model, NewModel, NewToken, PermitRequest};
 use crate::http::Request;
-use crate::report::words::word;
+use crate::report::tables;
+use crate::report::words::{some_of, word};
 use crate::store::{Access, Decision, Permit, Token};
 
 #[derive(clap::Subcommand)]
@@ -94,9 +95,16 @@ impl Gate {
                 output.show(&read()?.call(Request::get(&["models", &name]))?, describe_model)
             }
             Self::Model(ModelCommand::List) => {
-                let row = |model: &Model| [model.name.clone(), void_on(model), model.unknown_evals.join(", ")];
+                let row = |model: &Model| {
+                    let dismissed: Vec<_> =
+                        model.dismissals.iter().map(|ruling| format!("{} ({})", ruling.id, ruling.eval)).collect();
+                    [model.name.clone(), void_on(model), model.unknown_evals.join(", "), some_of(&dismissed)]
+                };
                 output.show(&read()?.call::<Vec<_>>(Request::get(&["models"]))?, |models| {
-                    table(&["Model", "Scores void on", "Scores unknown on"], models.iter().map(row))
+                    table(
+                        &["Model", "Scores void on", "Scores unknown on", "Dismissed matches"],
+                        models.iter().map(row),
+                    )
                 })
             }
             Self::Token(TokenCommand::Create(token)) => {
@@ -149,11 +157,17 @@ fn void_on(model: &Model) -> String {
 }
 
 fn describe_model(model: &Model) -> String {
-    facts([
+    let standing = facts([
         ("Model", model.name.clone()),
+        ("Permit", if model.permit.is_none() { "none".into() } else { String::new() }),
         ("Parents", model.parents.join(", ")),
         ("Snapshots", model.snapshots.join(", ")),
         ("Scores void on", void_on(model)),
         ("Scores unknown on", model.unknown_evals.join(", ")),
-    ])
+    ]);
+    if model.dismissals.is_empty() {
+        standing
+    } else {
+        standing + "\n" + &render(&tables::dismissals(&model.dismissals))
+    }
 }

@@ -10,6 +10,7 @@ use super::feed::{LineFile, Reading, Source};
 use super::output::Output;
 use super::snapshots::{Freezing, freeze};
 use super::{Exit, evals, export, manifest, review};
+use crate::evals::MemberFields;
 use crate::export::ExportOptions;
 use crate::http::Request;
 use crate::input::{InputOptions, Inputs};
@@ -39,6 +40,34 @@ pub struct Run {
     freezing: Freezing,
     #[command(flatten)]
     export: ExportOptions,
+    #[command(flatten)]
+    eval_fields: EvalFields,
+}
+
+/// Each name counts for the benchmarks that have such a field.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading benchmarks")]
+struct EvalFields {
+    /// The field that holds a benchmark's question; repeat for several. Nested fields are written a.b
+    #[arg(long, value_name = "FIELD", requires = "evals")]
+    question_field: Vec<String>,
+    /// The field that holds the passage or story that the question is about
+    #[arg(long, value_name = "FIELD", requires = "evals", alias = "context-field")]
+    passage_field: Vec<String>,
+    /// The field that holds the choices
+    #[arg(long, value_name = "FIELD", requires = "evals")]
+    choices_field: Vec<String>,
+    /// The field that holds the answer or solution
+    #[arg(long, value_name = "FIELD", requires = "evals")]
+    answer_field: Vec<String>,
+}
+
+impl EvalFields {
+    fn for_sets(self, sets: usize) -> MemberFields {
+        let Self { question_field, passage_field, choices_field, answer_field } = self;
+        let if_present = sets > 1;
+        MemberFields { question_field, passage_field, choices_field, answer_field, if_present, ..Default::default() }
+    }
 }
 
 impl Run {
@@ -59,8 +88,9 @@ impl Run {
         let scratch = self.pack.as_deref().map_or_else(|| store.named_or_temporary(), |pack| store.of_pack(pack))?;
         let client = &scratch.client;
 
+        let fields = self.eval_fields.for_sets(sets.len());
         let register = |(path, set): (&PathBuf, Inputs)| {
-            evals::register(client, &set_name(path), (set, &plain), (&Default::default(), &Default::default()))
+            evals::register(client, &set_name(path), (set, &plain), (&Default::default(), &fields))
         };
         let registrations = self.evals.iter().zip(sets).map(register).collect::<Result<Vec<_>>>()?;
         evals::wait_for_scan(client)?;

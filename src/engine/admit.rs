@@ -3,13 +3,13 @@
 use super::documents::{Job, Mode};
 use super::prepare::{NewDocument, Prepared};
 use super::resent;
-use super::verdict::{Contamination, Duplicate, Outcome, Rejection, Reply, Verdict, matches};
+use super::verdict::{Duplicate, Matches, Outcome, Rejection, Reply, Verdict};
 use crate::error::{Error, Result};
 use crate::evals::{self, Matcher};
 use crate::ids::DocId;
 use crate::index::{Clusters, Linker};
 use crate::record::Document;
-use crate::store::{DocumentRow, Keyed, Relation, Role, Standing, View, tables};
+use crate::store::{DocumentRow, Keyed, Relation, Standing, View, tables};
 
 pub struct Admission<'a, 's> {
     pub view: &'a mut View<'s>,
@@ -25,6 +25,8 @@ struct Admitted {
     standing: Standing,
     is_new: bool,
     may_overlap: bool,
+    /// The digest of the name of the one field in which it differs from a stored example.
+    only_difference: Option<u32>,
 }
 
 impl Admission<'_, '_> {
@@ -46,10 +48,21 @@ impl Admission<'_, '_> {
                     }
                     stored
                 }
-                known => self.add(new, &known, outcome)?,
+                known => self.add(new, &known)?,
             },
         };
-        let Admitted { doc, document, standing, is_new, may_overlap } = admitted;
+        let Admitted { doc, document, standing, is_new, may_overlap, only_difference } = admitted;
+        let matches =
+            if may_overlap { Matches::of(self.view, self.matcher, doc, job.role)? } else { Matches::default() };
+        if let Some((hits, is_verbatim)) = job.hidden_hits.as_ref().zip(matches.hidden_is_verbatim) {
+            hits.count(is_verbatim);
+        }
+        // Being a stored leak's duplicate would tell a right answer from a wrong one.
+        let is_told = !matches.has_hidden();
+        let standing = if is_told { standing } else { Standing::Alone };
+        if let Some(field) = only_difference.filter(|_| is_told) {
+            outcome.fields.note_only_difference(field);
+        }
         let (own_verdict, original, relative, jaccard) = match standing {
             Standing::Alone => (Duplicate::None, None, None, None),
             Standing::Empty => (Duplicate::Empty, None, None, None),
@@ -57,25 +70,14 @@ impl Admission<'_, '_> {
             Standing::Near(original, jaccard) => (Duplicate::Near, Some(original), None, Some(jaccard)),
             Standing::Related(edge) => (Duplicate::None, None, Some(edge), edge.jaccard),
         };
-        let duplicate = if is_new { own_verdict } else { Duplicate::Unchanged };
+        let duplicate = is_told.then_some(if is_new { own_verdict } else { Duplicate::Unchanged });
         if let Some(edge) = relative.filter(|_| is_new) {
             outcome.tally.related += 1;
             outcome.tally.conflicting += u64::from(edge.relation == Relation::Conflict);
         }
-        let matches =
-            if may_overlap { matches(self.view, self.matcher, doc, job.role == Role::Admin)? } else { Vec::new() };
-        let unknown = || {
-            unknown_because(
-                self.view,
-                self.matcher,
-                &mut self.linker.clusters,
-                doc,
-                &document,
-                duplicate == Duplicate::Unchanged,
-            )
-        };
-        let (contamination, reason) = Contamination::judge(&matches, unknown)?;
-        outcome.tally.count(Some(duplicate), contamination);
+        let unknown = || unknown_because(self.view, self.matcher, &mut self.linker.clusters, doc, &document, !is_new);
+        let (contamination, reason) = matches.judge(unknown)?;
+        outcome.tally.count(duplicate, contamination);
         if job.verdicts {
             let document_of =
                 |doc: Option<DocId>| doc.map(|doc| self.view.document(doc).map(|row| row.document)).transpose();
@@ -84,17 +86,17 @@ impl Admission<'_, '_> {
             outcome.replies.push(Reply::Verdict(Verdict {
                 id: document.id,
                 key: document.key.to_string(),
-                duplicate: Some(duplicate),
+                duplicate,
                 duplicate_of_key: original.as_ref().map(|original| original.key.to_string()),
                 duplicate_of: original.map(|original| original.id),
-                was: (!is_new).then_some(own_verdict),
+                was: (is_told && !is_new).then_some(own_verdict),
                 related_to_key: related.as_ref().map(|related| related.key.to_string()),
                 related_to: related.map(|related| related.id),
                 relation: relative.map(|edge| edge.relation),
                 jaccard,
                 contamination,
                 reason,
-                matches,
+                matches: matches.shown,
                 fence: self.view.head.fence,
                 policy: self.linker.sketcher.policy.policy.clone(),
             }));
@@ -115,17 +117,21 @@ impl Admission<'_, '_> {
             Standing::Related(edge) if view.is_deleted(edge.to) => Standing::Alone,
             standing => standing,
         };
-        Ok(Admitted { doc, document: view.document(doc)?.document, standing, is_new: false, may_overlap: true })
+        Ok(Admitted {
+            doc,
+            document: view.document(doc)?.document,
+            standing,
+            is_new: false,
+            may_overlap: true,
+            only_difference: None,
+        })
     }
 
-    fn add(&mut self, new: NewDocument, known: &Keyed, outcome: &mut Outcome) -> Result<Admitted> {
+    fn add(&mut self, new: NewDocument, known: &Keyed) -> Result<Admitted> {
         let (doc, view) = (DocId(self.view.head.documents), &mut *self.view);
         let full = || Error::Conflict(format!("the store holds its limit of {} documents", u32::MAX - 1));
         view.head.documents = doc.0.checked_add(1).filter(|&count| count < u32::MAX).ok_or_else(full)?;
         let linked = self.linker.link(view, doc, &new.fingerprint)?;
-        if let Some(field) = linked.only_difference {
-            outcome.fields.note_only_difference(field);
-        }
         let is_shared = linked.holder != doc && (new.text.is_none() || view.holds_intact(linked.holder)?);
         let row = DocumentRow {
             document: new.document,
@@ -143,7 +149,14 @@ impl Admission<'_, '_> {
         evals::settle(view, doc, &row.document)?;
         let may_overlap =
             evals::contaminate(view, &mut self.linker.clusters, (doc, &row.document), scanned, linked.exposures)?;
-        Ok(Admitted { doc, document: row.document, standing: linked.standing, is_new: true, may_overlap })
+        Ok(Admitted {
+            doc,
+            document: row.document,
+            standing: linked.standing,
+            is_new: true,
+            may_overlap,
+            only_difference: linked.only_difference,
+        })
     }
 }
 

@@ -10,6 +10,7 @@ use super::prepare::{Prepared, Preparer, prepare_chunk};
 use super::verdict::{Contamination, Outcome, Reply, Verdict};
 use super::{Core, Engine};
 use crate::error::{Error, Result};
+use crate::gate::{self, Caller, HiddenHits};
 use crate::index::Linker;
 use crate::input::Chunk;
 use crate::record::{Received, RecordOptions};
@@ -39,6 +40,8 @@ pub struct Job {
     pub keep_rejected: bool,
     /// A check answers `unknown` for the records that it has not finished by then.
     pub deadline: Option<Instant>,
+    /// Counts a check's hits on hidden sets, and ends its verdicts at their limit.
+    pub hidden_hits: Option<Arc<HiddenHits>>,
 }
 
 impl Job {
@@ -51,6 +54,7 @@ impl Job {
             verdicts: true,
             keep_rejected: false,
             deadline: None,
+            hidden_hits: None,
         }
     }
 }
@@ -68,6 +72,29 @@ impl Pending {
 impl Engine {
     /// A chunk of up to this many bytes takes about a millisecond.
     pub(crate) const SMALL_CHUNK: usize = 64 << 10;
+
+    /// A job with this caller's rights.
+    pub(crate) fn job_for(&self, caller: &Caller, mode: Mode) -> Job {
+        let hidden_hits = (mode == Mode::Check && caller.role != Role::Admin).then(|| {
+            let new = || Arc::new(HiddenHits::new(caller.name.clone()));
+            self.hidden_hits.lock().entry_ref(&caller.name).or_insert_with(new).clone()
+        });
+        Job { role: caller.role, hidden_hits, ..Job::new(mode) }
+    }
+
+    /// Waits for the writer, so no worker may call it.
+    pub(crate) fn log_hidden_hits(&self, job: &Job) {
+        let Some(hits) = &job.hidden_hits else { return };
+        let Some((subject, refusal)) = hits.take_log_line() else { return };
+        let entry = (hits.who.clone(), "check", subject);
+        let logged = self.crew.writer.change(move |view| {
+            gate::log(view, entry, refusal);
+            Ok(())
+        });
+        if let Err(error) = logged {
+            tracing::warn!(%error, who = hits.who, "hits on hidden sets could not be logged");
+        }
+    }
 
     /// Hands a chunk to the workers, waiting only while the engine is full. One caller's chunks are stored in order.
     pub fn submit(&self, job: &Arc<Job>, chunk: Chunk) -> Pending {
@@ -107,7 +134,11 @@ impl Engine {
         let is_small = chunk.lines.len() < crate::input::CHUNK_BYTES;
         let room = (!is_small).then(|| self.crew.pool.reserve(weight(chunk)));
         match job.mode {
-            Mode::Check => check(&self.crew.core, &job, chunk),
+            Mode::Check => {
+                let outcome = check(&self.crew.core, &job, chunk);
+                self.log_hidden_hits(&job);
+                outcome
+            }
             Mode::Ingest => {
                 let prepared = Promise::kept(prepare_chunk(&self.crew.core, &job, chunk));
                 let outcome = self.crew.writer.ingest(job.into(), prepared, room);
@@ -131,8 +162,10 @@ fn check(core: &Core, job: &Job, chunk: &Chunk) -> Result<Outcome> {
     let mut rows = DigestedRows::of(chunk);
     while let Some(row) = rows.next() {
         fail::fail_point!("before-check");
-        let checked = match job.deadline.filter(|&deadline| Instant::now() >= deadline) {
-            Some(_) => Err("the check timed out".to_owned()),
+        let timed_out =
+            job.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| "the check timed out".into());
+        let checked = match timed_out.or_else(|| job.hidden_hits.as_ref()?.refusal()) {
+            Some(reason) => Err(reason),
             None => preparer
                 .prepare(&view, row, &mut rows, &mut outcome.fields)
                 .and_then(|prepared: Prepared| {

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::Engine;
 use super::admit::unknown_because;
-use super::verdict::{Contamination, Match, matches};
+use super::verdict::{Contamination, Match, Matches};
 use crate::error::{Error, Result, unless_damaged};
 use crate::index::{Clusters, similarity};
 use crate::profile::Profile;
@@ -64,6 +64,22 @@ pub enum Closeness {
     Indirect,
 }
 
+impl Explanation {
+    /// A guess at a hidden member's answer could be tested against any digest, or against its relatives.
+    fn without_digests(self) -> Self {
+        Self {
+            key: String::new(),
+            raw_digest: String::new(),
+            canonical_hash: String::new(),
+            tokens: 0,
+            duplicate_cluster_id: String::new(),
+            duplicate_cluster_size: 0,
+            relatives: Vec::new(),
+            ..self
+        }
+    }
+}
+
 impl Engine {
     /// Explains the document with this key, or each that has this id.
     pub(crate) fn explain(&self, role: Role, name: &str) -> Result<Vec<Explanation>> {
@@ -103,11 +119,11 @@ impl Engine {
                 relatives.push(Relative { id: other.id, key: other.key.to_string(), relation, jaccard });
             }
             relatives.sort_by(|a, b| a.relation.cmp(&b.relation).then(b.jaccard.total_cmp(&a.jaccard)));
-            let matches = matches(&view, &matcher, doc, role == Role::Admin)?;
-            let (contamination, reason) = Contamination::judge(&matches, || {
-                unknown_because(&view, &matcher, &mut clusters, doc, &document, true)
-            })?;
-            explanations.push(Explanation {
+            let matches = Matches::of(&view, &matcher, doc, role)?;
+            let (contamination, reason) =
+                matches.judge(|| unknown_because(&view, &matcher, &mut clusters, doc, &document, true))?;
+            let is_hidden = matches.has_hidden();
+            let explanation = Explanation {
                 id: document.id,
                 key: document.key.to_string(),
                 source: document.source,
@@ -123,8 +139,9 @@ impl Engine {
                 relatives,
                 contamination,
                 reason,
-                matches,
-            });
+                matches: matches.shown,
+            };
+            explanations.push(if is_hidden { explanation.without_digests() } else { explanation });
         }
         if explanations.is_empty() {
             Err(Error::not_found("document with the id or key", name))

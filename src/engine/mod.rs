@@ -52,6 +52,7 @@ use self::core::{Core, Crew};
 use self::pool::Pool;
 use self::writer::Writer;
 use crate::error::{Error, Result};
+use crate::gate::HiddenHits;
 use crate::ids::SnapshotId;
 use crate::policy::Policy;
 use crate::snapshot::{self, Membership};
@@ -101,6 +102,8 @@ pub struct Engine {
     memberships: Mutex<Vec<(SnapshotId, Arc<Membership>)>>,
     /// Each verification opens a store of its own, and the budget has room for one.
     verifying: Mutex<()>,
+    /// By the caller's name.
+    hidden_hits: Mutex<hashbrown::HashMap<String, Arc<HiddenHits>>>,
     // Last, so that the handles above have told the threads to end before they are joined.
     _threads: Threads,
 }
@@ -147,6 +150,7 @@ impl Engine {
             chores,
             memberships: Mutex::default(),
             verifying: Mutex::default(),
+            hidden_hits: Mutex::default(),
             _threads: threads,
         })
     }

@@ -9,7 +9,7 @@ use super::documents::{Job, Mode};
 use super::resent;
 use super::verdict::Rejection;
 use crate::error::Result;
-use crate::evals::{Matcher, Scanned};
+use crate::evals::{Matcher, Scannable, Scanned};
 use crate::ids::{DocId, Fence};
 use crate::index::{Fingerprint, Subject};
 use crate::input::Chunk;
@@ -126,10 +126,12 @@ impl<'a> Preparer<'a> {
         let fingerprint = Fingerprint::new(view, sketcher, subject)?;
         let is_kept = job.mode == Mode::Ingest;
         let needs_storing = is_kept && !fingerprint.holder.map_or(Ok(false), |holder| view.holds_intact(holder))?;
+        let profile = document.treatment.profile;
+        let scannable = Scannable { text: &text, other_strings: &other_strings, analysed: &analysed, profile };
         Ok(Prepared::New(NewDocument {
             input: self.input.clone(),
             row,
-            scanned: matcher.scan(&text, &analysed),
+            scanned: matcher.scan(view, &scannable)?,
             fence: matcher.fence,
             text: needs_storing.then(|| Packed::text(&text, view.should_compress())),
             text_bytes: text.len() as u32,

@@ -1,4 +1,4 @@
-//! Adding, approving and retiring evaluation sets, and waiting for their scans.
+//! Adding, packing and retiring evaluation sets, ruling on their matches, and waiting for their scans.
 
 use std::time::{Duration, Instant};
 
@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Engine, Progress, scanner};
-use crate::error::{Error, Result, check_name};
-use crate::evals::{self, Draft, MemberFields, Pack, SetOptions};
+use crate::error::{Result, check_name};
+use crate::evals::{self, Draft, FieldUse, MemberFields, Pack, Protection, Ruling, SelfTest, SetOptions};
 use crate::gate::{self, Caller, Impact};
 use crate::ids::Fence;
 use crate::input::Chunk;
-use crate::store::{EvalSet, tables};
+use crate::store::{EvalSet, SetAccess, tables};
 
 /// What came of adding an evaluation set.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -25,8 +25,12 @@ pub struct Registration {
     pub fence: Fence,
     /// Members that are found only if they are not edited.
     pub verbatim_only: Vec<String>,
-    /// Members that are too short to be found inside a longer document.
+    /// Members that are unprotected, because the self-test missed them in some rendering. None is ever called clean.
     pub unfindable: Vec<String>,
+    /// The role that each field was given.
+    pub(crate) fields: Vec<FieldUse>,
+    /// How many members were found when each was looked for.
+    pub(crate) self_test: SelfTest,
 }
 
 impl Engine {
@@ -41,13 +45,7 @@ impl Engine {
         check_name("set", name)?;
         let mut draft = Draft::new(options.rule, fields);
         for chunk in chunks {
-            let chunk = chunk?;
-            for (row, line) in chunk.rows() {
-                let pushed = chunk.refusal.clone().map_or_else(|| draft.push(line, || chunk.place(row)), Err);
-                pushed.map_err(|cause| {
-                    Error::Invalid(format!("{}:{row}: {cause}. The set was not added", chunk.input))
-                })?;
-            }
+            draft.read(&chunk?)?;
         }
         let (prints, owned_name) = (draft.finish()?, name.to_owned());
         let entry = (caller.name.clone(), "eval add", name.to_owned());
@@ -60,8 +58,10 @@ impl Engine {
                 eval,
                 added,
                 fence: view.head.fence,
-                verbatim_only: prints.verbatim_only,
-                unfindable: prints.unfindable,
+                verbatim_only: prints.with(Protection::VerbatimOnly, options.rule),
+                unfindable: prints.with(Protection::Unfindable, options.rule),
+                fields: prints.fields,
+                self_test: prints.self_test,
             })
         })?;
         self.scanner.wake();
@@ -73,9 +73,15 @@ impl Engine {
         Ok(self.view()?.all::<tables::Sets>()?.into_iter().map(|(_, set)| set).collect())
     }
 
-    /// The fingerprints of the sets with these names, or of all public ones if none is named.
-    pub(crate) fn pack(&self, names: &[String]) -> Result<Pack> {
-        Pack::of(&self.view()?, names)
+    /// The fingerprints of the sets with these names, or of all public ones if none is named. Packing a hidden set
+    /// needs `reveals_hidden`, and is logged before anything is handed over.
+    pub(crate) fn pack(&self, caller: &Caller, names: &[String], reveals_hidden: bool) -> Result<Pack> {
+        let pack = Pack::of(&self.view()?, names, reveals_hidden)?;
+        let hidden: Vec<_> = pack.sets().filter(|set| set.access == SetAccess::Hidden).map(EvalSet::label).collect();
+        if !hidden.is_empty() {
+            self.decide(caller, "eval pack", &format!("--reveal-hidden {}", hidden.join(", ")), |_, _| Ok(()))?;
+        }
+        Ok(pack)
     }
 
     /// Gives a new store a pack's sets and fence.
@@ -83,23 +89,25 @@ impl Engine {
         self.crew.writer.change(move |view| pack.install(view))
     }
 
-    /// Stops protecting every version of a set, or one `NAME@VERSION`, and advances the fence.
+    /// Stops protecting every version of a set, or one `NAME@VERSION`, and advances the fence. Waits for the scan
+    /// that this starts if other sets remain.
     pub(crate) fn retire_eval(&self, caller: &Caller, name: &str) -> Result<Vec<EvalSet>> {
-        self.decide(caller, "eval retire", name, evals::retire)
+        let was_scanning = self.view()?.head.scan.is_some();
+        let sets = self.decide(caller, "eval retire", name, evals::retire)?;
+        self.wait_for_scan(if was_scanning { Duration::ZERO } else { Duration::MAX })?;
+        Ok(sets)
     }
 
-    /// Lets snapshots keep these documents, named by id or key, despite this set. Returns their keys.
-    pub(crate) fn approve(
-        &self,
-        caller: &Caller,
-        name: &str,
-        documents: Vec<String>,
-        reason: String,
-    ) -> Result<Vec<String>> {
-        let (subject, name, by) = (format!("{name}: {}", documents.join(", ")), name.to_owned(), caller.name.clone());
-        self.decide(caller, "eval approve", &subject, move |view, _| {
-            evals::approve(view, &name, &documents, &reason, &by)
-        })
+    /// Lets snapshots keep these documents despite this set. Returns their keys.
+    pub(crate) fn approve(&self, caller: &Caller, ruling: Ruling) -> Result<Vec<String>> {
+        let subject = format!("{}: {}", ruling.set, ruling.documents.join(", "));
+        self.decide(caller, "eval approve", &subject, move |view, _| evals::approve(view, &ruling))
+    }
+
+    /// Rules that these documents' matches with this set were false. Returns their keys.
+    pub(crate) fn dismiss(&self, caller: &Caller, ruling: Ruling) -> Result<Vec<String>> {
+        let subject = format!("{}: {} ({})", ruling.set, ruling.documents.join(", "), ruling.reason);
+        self.decide(caller, "eval dismiss", &subject, move |view, _| evals::dismiss(view, &ruling))
     }
 
     /// What a set's leaks reach. It lists up to `most_leaks` of them.

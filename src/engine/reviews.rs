@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::Engine;
 use crate::error::{Error, Result};
-use crate::gate::Caller;
+use crate::gate::{self, Caller, DatedLeak};
 use crate::policy::Sketcher;
 use crate::review::{self, Imported, Judgement, LabelOptions, Pair, Rates, Sample, SampleOptions, Sampler, ShownPair};
 use crate::snapshot::{self, Manifest, Statistics};
@@ -21,6 +21,8 @@ pub struct Report {
     /// Null for a snapshot that was blocked before it had members.
     pub statistics: Option<Statistics>,
     pub review: Option<Rates>,
+    /// Up to 100 of its candidates that overlap a set.
+    pub leaks: Vec<DatedLeak>,
 }
 
 impl Engine {
@@ -34,7 +36,12 @@ impl Engine {
             snapshot::statistics(&view, (&own, &*self.crew.core.sketcher(&view)?), row.id, &membership)
         });
         let stale = snapshot::objection(&view, name, &snapshot::find(&view, name)?)?;
+        let leaks = match statistics {
+            Some(_) => gate::dated_leaks(&view, &self.membership(&view, name)?.1)?,
+            None => Vec::new(),
+        };
         Ok(Report {
+            leaks,
             stale: stale.filter(|_| manifest.state == SnapshotState::Ready),
             active: view.head.activations.last().is_some_and(|active| active == name),
             statistics: statistics.transpose()?,

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::evals::{self, Matcher};
 use crate::ids::{DocId, Fence};
 use crate::record::FieldReport;
-use crate::store::{MatchKind, Relation, SetAccess, View};
+use crate::store::{Finding, MatchKind, Relation, Role, SetAccess, View};
 
 /// The answer about one record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -19,7 +19,7 @@ pub struct Verdict {
     pub id: String,
     /// A digest of its source, id and bytes, which names it where ids repeat.
     pub key: String,
-    /// Null only when a check failed or timed out.
+    /// Null when a check failed or timed out, and below admin when the record hits a hidden set.
     pub duplicate: Option<Duplicate>,
     /// The id of the document that it is an exact or near duplicate of.
     pub duplicate_of: Option<String>,
@@ -39,7 +39,7 @@ pub struct Verdict {
     pub contamination: Contamination,
     /// Why contamination is `unknown`.
     pub reason: Option<String>,
-    /// What makes it contaminated.
+    /// What makes it contaminated. Only an admin gets those of hidden sets, so it may be empty all the same.
     pub matches: Vec<Match>,
     /// The state of the registry that it was checked against.
     pub fence: Fence,
@@ -75,7 +75,7 @@ pub enum Contamination {
     Unknown,
 }
 
-/// For a hidden set, only an admin gets more than `eval` and `kind`, and more than one match.
+/// One member that a record holds, or is tied to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Match {
     /// The set's name.
@@ -132,7 +132,7 @@ pub struct Outcome {
 /// Counts of records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Tally {
-    /// All of them. The next six counts add up to this, but for checks that failed.
+    /// All of them. The next six counts add up to this, but for verdicts whose `duplicate` is null.
     pub read: u64,
     /// Those without a duplicate.
     pub new: u64,
@@ -156,49 +156,53 @@ pub struct Tally {
     pub unknown: u64,
 }
 
-impl Contamination {
-    /// `unknown` gives the reason why a document without matches cannot be called clean.
-    pub(super) fn judge(
-        matches: &[Match],
-        unknown: impl FnOnce() -> Result<Option<String>>,
-    ) -> Result<(Self, Option<String>)> {
-        if !matches.is_empty() {
-            return Ok((Self::Contaminated, None));
-        }
-        unknown().map(|reason| (if reason.is_some() { Self::Unknown } else { Self::Clean }, reason))
-    }
+/// A document's recorded overlaps with the active sets, as one caller may see them.
+#[derive(Default)]
+pub(super) struct Matches {
+    pub shown: Vec<Match>,
+    /// If it hits a set that is hidden from the caller: whether it holds a member of one verbatim.
+    pub hidden_is_verbatim: Option<bool>,
 }
 
-/// The document's recorded overlaps with the active sets, as this caller may see them.
-pub(super) fn matches(view: &View, matcher: &Matcher, doc: DocId, is_admin: bool) -> Result<Vec<Match>> {
-    let mut matches = Vec::new();
-    for (set, mut overlap) in evals::overlaps(view, doc)? {
-        let Some((set, members)) = matcher.set(set) else { continue };
-        overlap.findings.sort_by_key(|finding| (finding.kind, finding.member));
-        let bare = |kind| Match {
-            eval: set.name.clone(),
-            version: set.version,
-            member: None,
-            kind,
-            score: None,
-            span: None,
-            via: None,
-        };
-        if !is_admin && set.access == SetAccess::Hidden {
-            matches.push(bare(overlap.findings[0].kind));
-            continue;
+impl Matches {
+    pub fn of(view: &View, matcher: &Matcher, doc: DocId, role: Role) -> Result<Self> {
+        let mut matches = Self::default();
+        for (id, mut overlap) in evals::overlaps(view, doc)? {
+            let Some((set, members)) = matcher.set(id) else { continue };
+            if evals::is_dismissed(view, doc, id)? {
+                continue;
+            }
+            if role != Role::Admin && set.access == SetAccess::Hidden {
+                *matches.hidden_is_verbatim.get_or_insert(false) |= overlap.findings.iter().any(Finding::is_verbatim);
+                continue;
+            }
+            overlap.findings.sort_by_key(|finding| (finding.kind, finding.member));
+            for finding in overlap.findings {
+                matches.shown.push(Match {
+                    eval: set.name.clone(),
+                    version: set.version,
+                    member: Some(members[finding.member as usize].clone()),
+                    kind: finding.kind,
+                    score: finding.score.map(|score| (f64::from(score) * 1000.0).round() / 1000.0),
+                    span: finding.span,
+                    via: finding.via.map(|via| view.document(via)).transpose()?.map(|row| row.document.id),
+                });
+            }
         }
-        for finding in overlap.findings {
-            matches.push(Match {
-                member: Some(members[finding.member as usize].clone()),
-                score: finding.score.map(|score| (f64::from(score) * 1000.0).round() / 1000.0),
-                span: finding.span,
-                via: finding.via.map(|via| view.document(via)).transpose()?.map(|row| row.document.id),
-                ..bare(finding.kind)
-            });
-        }
+        Ok(matches)
     }
-    Ok(matches)
+
+    pub fn has_hidden(&self) -> bool {
+        self.hidden_is_verbatim.is_some()
+    }
+
+    /// `unknown` gives the reason why a document without matches cannot be called clean.
+    pub fn judge(&self, unknown: impl FnOnce() -> Result<Option<String>>) -> Result<(Contamination, Option<String>)> {
+        if self.has_hidden() || !self.shown.is_empty() {
+            return Ok((Contamination::Contaminated, None));
+        }
+        unknown().map(|reason| (if reason.is_some() { Contamination::Unknown } else { Contamination::Clean }, reason))
+    }
 }
 
 impl Outcome {

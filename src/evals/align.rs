@@ -5,19 +5,35 @@ use std::ops::Range;
 use hashbrown::HashSet;
 
 use super::{EVIDENCE, GRAM, WHOLE_EVIDENCE};
-use crate::store::Probe;
+use crate::store::{PartRole, Probe};
 use crate::text::{Analysed, Class, class_of};
 
 /// The share of a part's own tokens that one window must cover.
 const OVERLAP_SHARE: f32 = 0.6;
-/// How much a run must say, in distinct words, to be more than an idiom or a sum.
-const SUBSTANCE: f32 = 10.0;
+/// What one distinct word weighs, and how much a run must say to be more than an idiom or a sum.
+const WORD: usize = 20;
+const SUBSTANCE: usize = 10 * WORD;
+
+/// A run that ends this close to a question's end, and is under a quarter of it, is in its closing sentence.
+const CLOSING_TOKENS: usize = 5;
 
 /// A shared gram: where it starts in the part, and in the document.
 #[derive(Clone, Copy)]
 pub struct Hit {
     pub part: usize,
     pub doc: usize,
+}
+
+/// Whether a stretch of a document's text starts and ends where the text does.
+#[derive(Clone, Copy)]
+pub struct Ends {
+    pub has_start: bool,
+    pub has_end: bool,
+}
+
+impl Ends {
+    pub const BOTH: Self = Self { has_start: true, has_end: true };
+    pub const NEITHER: Self = Self { has_start: false, has_end: false };
 }
 
 pub struct Alignment {
@@ -29,7 +45,7 @@ pub struct Alignment {
 /// One part of a member, with a flag for each of its tokens that is neither template nor trivial.
 pub struct Part<'a> {
     pub own: &'a [bool],
-    pub is_question: bool,
+    pub role: PartRole,
 }
 
 impl Part<'_> {
@@ -66,14 +82,16 @@ impl Part<'_> {
         let (covered, window) = (best.0, &hits[best.1]);
         let score = self.share(covered);
         // A question is the member whatever it says. A solution may be the only way to write a loop.
-        let says_enough =
-            || self.is_question || has_substance(document, window.iter().flat_map(|hit| hit.doc..hit.doc + GRAM));
+        let says_enough = || {
+            self.role == PartRole::Main
+                || self.has_substance(document, window.iter().flat_map(|hit| hit.doc..hit.doc + GRAM))
+        };
         (covered >= EVIDENCE && score >= OVERLAP_SHARE && says_enough())
             .then(|| Alignment { score, tokens: window[0].doc..window[window.len() - 1].doc + GRAM })
     }
 
     /// The longest unbroken run that is long enough and says enough, or that the text was cut off in.
-    pub fn fragment(&self, hits: &mut [Hit], document: &Analysed) -> Option<Alignment> {
+    pub fn fragment(&self, hits: &mut [Hit], document: &Analysed, ends: Ends) -> Option<Alignment> {
         let diagonal = |hit: &Hit| hit.doc.wrapping_sub(hit.part);
         hits.sort_unstable_by_key(|hit| (diagonal(hit), hit.part));
         // Template grams are not looked up, so a gap in which all is template breaks nothing.
@@ -84,55 +102,76 @@ impl Part<'_> {
             let (first, last) = (run[0], run[run.len() - 1]);
             let (in_part, tokens) = (first.part..last.part + GRAM, first.doc..last.doc + GRAM);
             let own = self.own_in(in_part.clone());
-            let counts =
-                own >= EVIDENCE && has_substance(document, tokens.clone()) || self.is_cut(in_part, first, document);
+            // Questions close with stock sentences on the form of the answer, which a small set has only once.
+            let is_closing = self.role == PartRole::Main
+                && in_part.end + CLOSING_TOKENS > self.own.len()
+                && 4 * in_part.len() < self.own.len();
+            let needed = if is_closing { 2 * EVIDENCE } else { EVIDENCE };
+            let counts = own >= needed && self.has_substance(document, tokens.clone())
+                || self.is_cut(in_part, first, document, ends);
             counts.then_some((own, tokens))
         });
         runs.max_by_key(|(own, _)| *own).map(|(own, tokens)| Alignment { score: self.share(own), tokens })
     }
 
     /// Whether the text ends with a good part of the question's start, or starts with its end, as chunks do.
-    fn is_cut(&self, run: Range<usize>, first: Hit, document: &Analysed) -> bool {
+    fn is_cut(&self, run: Range<usize>, first: Hit, document: &Analysed, ends: Ends) -> bool {
         let (own, length) = (self.own_in(run.clone()), self.own.len());
-        let text_ends_at = (document.text_tokens() + first.part).checked_sub(first.doc);
-        let text_starts_at = first.part.checked_sub(first.doc);
+        let text_ends_at = (document.text_tokens() + first.part).checked_sub(first.doc).filter(|_| ends.has_end);
+        let text_starts_at = first.part.checked_sub(first.doc).filter(|_| ends.has_start);
         let is_half = |half: Range<usize>| 5 * half.len() >= 2 * length && self.own_in(half) == own;
-        self.is_question
+        self.role == PartRole::Main
             && own >= WHOLE_EVIDENCE
             && (text_ends_at.is_some_and(|cut| (run.end..=length).contains(&cut) && is_half(0..cut))
                 || text_starts_at.is_some_and(|cut| is_half(cut..length)))
     }
+
+    fn has_substance(&self, document: &Analysed, tokens: impl Iterator<Item = usize>) -> bool {
+        let distinct: HashSet<&str> = tokens.take(1024).map(|index| document.token(index)).collect();
+        let (numbers, words): (Vec<_>, Vec<_>) =
+            distinct.into_iter().partition(|token| token.starts_with(char::is_numeric));
+        // A table of primes is in many tests and solutions.
+        let most_numbers = if self.role == PartRole::Detail { 12 } else { usize::MAX };
+        WORD / 2 * numbers.len().min(most_numbers) + words.into_iter().map(weight).sum::<usize>() >= SUBSTANCE
+    }
 }
 
-fn has_substance(document: &Analysed, tokens: impl Iterator<Item = usize>) -> bool {
-    let weight = |token: &str| match token.chars().next() {
-        Some(first) if first.is_numeric() => 0.5,
-        Some(first) if first.is_ascii() && token.len() == 1 => 0.25,
-        // An ideograph is about half a word, and a kana or Thai letter less.
-        Some(first) if class_of(first) == Class::Alone => {
-            if first >= '\u{3400}' {
-                0.7
-            } else {
-                0.5
-            }
-        }
-        _ => 1.0,
-    };
-    let distinct: HashSet<&str> = tokens.take(1024).map(|index| document.token(index)).collect();
-    // In whole twentieths, because the order in which a set yields its tokens must not matter.
-    distinct.into_iter().map(|token| (20.0 * weight(token)) as u32).sum::<u32>() as f32 >= 20.0 * SUBSTANCE
+impl Alignment {
+    /// Whether it is one short unbroken run that leaves part of the member out, as a quoted sentence does.
+    pub fn is_one_sentence(&self, part: &Part) -> bool {
+        const SENTENCE: usize = 20;
+        let covered = (self.score * part.own_in(0..part.own.len()) as f32).round() as usize;
+        self.score < 0.9 && self.tokens.len() == covered && covered < SENTENCE
+    }
 }
 
-/// The tokens over which all of a probe's pieces lie, given that its anchor is at `at`.
-pub fn probe(probe: &Probe, at: usize, document: &Analysed) -> Option<Range<usize>> {
+fn weight(token: &str) -> usize {
+    match token.chars().next() {
+        Some(first) if first.is_ascii() && token.len() == 1 => WORD / 4,
+        // An ideograph is more than half a word, and a kana or Thai letter less.
+        Some(first) if class_of(first) == Class::Alone && first >= '\u{3400}' => 7 * WORD / 10,
+        Some(first) if class_of(first) == Class::Alone => WORD / 2,
+        _ => WORD,
+    }
+}
+
+/// The tokens over which all of a probe's pieces lie, given that its anchor is at `at`. `fits` has the last word on
+/// each piece's place.
+pub fn probe(
+    probe: &Probe,
+    at: usize,
+    document: &Analysed,
+    fits: impl Fn(Range<usize>) -> bool,
+) -> Option<Range<usize>> {
     /// Room for the labels and layout around each piece.
     const SLACK: usize = 4;
     let is_at = |start, &(hash, tokens): &([u8; 8], u32)| {
         document.tokens.sequence.run(start, tokens as usize) == Some(u64::from_le_bytes(hash))
+            && fits(start..start + tokens as usize)
     };
-    let (longest, others) = probe.pieces.split_first()?;
-    let start = at.checked_sub(probe.offset as usize).filter(|&start| is_at(start, longest))?;
-    let anchored = start..start + longest.1 as usize;
+    let (first, others) = probe.pieces.split_first()?;
+    let start = at.checked_sub(probe.offset as usize).filter(|&start| is_at(start, first))?;
+    let anchored = start..start + first.1 as usize;
     let reach = others.iter().map(|piece| piece.1 as usize + SLACK).sum::<usize>() + 2 * SLACK;
     others.iter().try_fold(anchored.clone(), |span, piece| {
         let before = (start.saturating_sub(reach)..(start + 1).saturating_sub(piece.1 as usize)).rev();

@@ -1,6 +1,6 @@
-//! A table from grams to numbers, built for the case that nearly every gram asked for is absent.
+//! A list of grams, and a table of where each stands in it, built for the case that nearly every gram asked for is absent.
 
-use fearless_simd::{dispatch, prelude::*, u64x8};
+use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 
 use crate::buffer::Buffer;
 
@@ -13,8 +13,10 @@ pub struct GramTable {
     filter: Vec<u64>,
     /// Where each group starts in `entries`, and a small filter of its own, which spares most reads there.
     groups: Vec<(u32, u32)>,
-    /// The low half of a gram, and its number.
-    entries: Vec<(u32, u32)>,
+    /// Places in `grams`.
+    entries: Vec<u32>,
+    /// A match is decided on all 64 bits. Zero is no gram.
+    pub grams: Vec<u64>,
 }
 
 /// Spreads a gram over `0..size` by its top bits.
@@ -36,34 +38,55 @@ fn group_bits(gram: u64) -> u32 {
 }
 
 impl GramTable {
-    /// `pairs` is gone through three times, which spares a copy of them all.
-    pub fn new<I: Iterator<Item = (u64, u32)>>(pairs: impl Fn() -> I) -> Self {
-        let count = pairs().count();
+    /// A gram's number is its place in `grams`.
+    pub fn new(grams: Vec<u64>) -> Self {
+        let numbered = || grams.iter().copied().zip(0..).filter(|&(gram, _)| gram != 0);
+        let count = numbered().count();
         // Up to 256 KiB the filter is generous. Past that, staying near the cache is worth more than passing fewer.
-        let (words, groups) = ((count / 3).clamp(1 << 10, 1 << 15).max(count / 10), count / 2 + 1);
-        let mut table = Self { filter: vec![0; words], groups: vec![(0, 0); groups + 1], entries: vec![(0, 0); count] };
-        pairs().for_each(|(gram, _)| {
-            table.filter[slot(gram, words)] |= bits(gram);
-            let (count, filter) = &mut table.groups[slot(gram, groups)];
-            (*count, *filter) = (*count + 1, *filter | group_bits(gram));
-        });
-        for group in 1..=groups {
-            table.groups[group].0 += table.groups[group - 1].0;
+        let words = (count / 3).clamp(1 << 10, 1 << 15).max(count / 10);
+        let group_count = count / 2 + 1;
+        let mut filter = vec![0; words];
+        let mut groups = vec![(0, 0); group_count + 1];
+        for (gram, _) in numbered() {
+            filter[slot(gram, words)] |= bits(gram);
+            let (size, group_filter) = &mut groups[slot(gram, group_count)];
+            *size += 1;
+            *group_filter |= group_bits(gram);
         }
-        pairs().for_each(|(gram, number)| {
-            let (start, _) = &mut table.groups[slot(gram, groups)];
+        for group in 1..=group_count {
+            groups[group].0 += groups[group - 1].0;
+        }
+        let mut entries = vec![0; count];
+        for (gram, number) in numbered() {
+            let (start, _) = &mut groups[slot(gram, group_count)];
             *start -= 1;
-            table.entries[*start as usize] = (gram as u32, number);
-        });
-        table
+            entries[*start as usize] = number;
+        }
+        Self { filter, groups, entries, grams }
     }
 
-    /// Calls `found` with the position in `grams` and the number of each entry for it: at its first position only, if `once`.
+    /// Every number that one gram has.
+    pub fn numbers(&self, gram: u64) -> impl Iterator<Item = u32> {
+        let group = slot(gram, self.groups.len() - 1);
+        self.numbers_among(self.groups[group].0, self.groups[group + 1].0, gram)
+    }
+
+    fn numbers_among(&self, start: u32, end: u32, gram: u64) -> impl Iterator<Item = u32> {
+        let entries = self.entries[start as usize..end as usize].iter().copied();
+        entries.filter(move |&number| self.grams[number as usize] == gram)
+    }
+
+    /// Calls `found` with the position in `grams` and each number of it: at its first position only, if `once`.
     ///
     /// Each stage reads memory without branching on it, so the cache misses of a large table overlap.
-    pub fn find(&self, grams: &[u64], once: bool, mut found: impl FnMut(usize, u32)) {
-        let (mut passed, mut seen) = (Buffer::<u32>::with_capacity(grams.len()), hashbrown::HashSet::<u64>::new());
-        dispatch!(crate::text::simd_level(), simd => self.sift(simd, grams, &mut passed));
+    pub fn find(&self, grams: &[u64], once: bool, found: impl FnMut(usize, u32)) {
+        self.find_at(crate::text::simd_level(), grams, once, found);
+    }
+
+    fn find_at(&self, level: Level, grams: &[u64], once: bool, mut found: impl FnMut(usize, u32)) {
+        let mut passed = Buffer::<u32>::with_capacity(grams.len());
+        let mut seen = hashbrown::HashSet::<u64>::new();
+        dispatch!(level, simd => self.sift(simd, grams, &mut passed));
         for passed in passed.chunks(LOOKUPS) {
             let mut groups = [[0; 3]; LOOKUPS];
             for (group, gram) in groups.iter_mut().zip(passed.iter().map(|&at| grams[at as usize])) {
@@ -73,8 +96,7 @@ impl GramTable {
             }
             for (at, &[start, end, missing]) in passed.iter().map(|&at| at as usize).zip(&groups) {
                 if missing == 0 && (!once || seen.insert(grams[at])) {
-                    let entries = self.entries[start as usize..end as usize].iter();
-                    entries.filter(|entry| entry.0 == grams[at] as u32).for_each(|entry| found(at, entry.1));
+                    self.numbers_among(start, end, grams[at]).for_each(|number| found(at, number));
                 }
             }
         }
@@ -101,6 +123,43 @@ impl GramTable {
                     passed.push(block + first as u32 + hits.trailing_zeros());
                     hits &= hits - 1;
                 }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::text::simd_levels;
+
+    fn plain_twin(listed: &[u64], asked: &[u64]) -> Vec<(usize, u32)> {
+        let mut found = Vec::new();
+        for (at, gram) in asked.iter().enumerate() {
+            found.extend((0..).zip(listed).filter(|(_, own)| *own == gram).map(|(number, _)| (at, number)));
+        }
+        found
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        /// Half of what is asked for is one bit away from a gram in the table, and so passes its filters.
+        #[test]
+        fn every_vector_width_equals_the_plain_twin(
+            listed in prop::collection::vec(prop_oneof![any::<u64>(), 0..4u64], 1..100),
+            picks in prop::collection::vec((any::<prop::sample::Index>(), 0..128u32), 0..700),
+        ) {
+            let flipped = |(pick, bit): &(prop::sample::Index, u32)| pick.get(&listed) ^ 1u64.checked_shl(*bit).unwrap_or(0);
+            let asked: Vec<u64> = picks.iter().map(flipped).filter(|&gram| gram != 0).collect();
+            let table = GramTable::new(listed.clone());
+            for level in simd_levels() {
+                let mut found = Vec::new();
+                table.find_at(level, &asked, false, |at, number| found.push((at, number)));
+                found.sort_unstable();
+                prop_assert_eq!(found, plain_twin(&listed, &asked));
             }
         }
     }

@@ -1,107 +1,104 @@
-//! Finds the question, choices and answer in a benchmark's record.
+//! A benchmark's item as texts, whatever its record called them.
 
-use serde::{Deserialize, Serialize};
-use utoipa::IntoParams;
+use super::choices;
+use super::reading::{Plain, stretches};
 
-use crate::record::{Fields, Json, Refusal, leaves, parse_record, reduce_html};
-
-/// The fields of a benchmark's records, for those whose names are not the usual ones.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args, IntoParams)]
-#[serde(default, rename_all = "camelCase")]
-#[into_params(parameter_in = Query)]
-#[command(next_help_heading = "Reading members")]
-pub struct MemberFields {
-    /// The field that holds the question; repeat to join several. Nested fields are written a.b
-    #[arg(long, value_name = "FIELD", alias = "text-field")]
-    pub question_field: Vec<String>,
-    /// The field that holds the choices; repeat if each has its own
-    #[arg(long, value_name = "FIELD")]
-    pub choices_field: Vec<String>,
-    /// The field that holds the answer or solution; repeat to protect several
-    #[arg(long, value_name = "FIELD")]
-    pub answer_field: Vec<String>,
-    /// The field that holds the member's id
-    #[arg(long, value_name = "FIELD")]
-    pub id_field: Option<String>,
-}
-
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Member {
-    pub id: Option<String>,
+    pub id: String,
+    /// An instruction beside the question. It is empty once the set has been unwrapped.
+    pub instruction: String,
+    pub passage: String,
     pub question: String,
+    /// The question without what its set wraps around it, if there is a wrapper.
+    pub core: String,
+    /// The question as it was written, if its choices were part of it.
+    pub unsplit: String,
     pub choices: Vec<String>,
+    /// None of them says which choice is right, unless in prose.
     pub answers: Vec<String>,
+    /// All other prose.
+    pub others: Vec<String>,
 }
-
-const QUESTIONS: &[&str] =
-    &["question", "problem", "prompt", "instruction", "input", "query", "text", "raw_content", "content", "body"];
-const CHATS: &[&str] = &["messages", "conversations", "conversation"];
-const CHOICES: &[&str] = &["choices", "options", "endings"];
-const ANSWERS: &[&str] = &[
-    "solution",
-    "canonical_solution",
-    "answer",
-    "code",
-    "target",
-    "output",
-    "completion",
-    "response",
-    "chosen",
-    "rejected",
-];
 
 impl Member {
-    pub fn parse(line: &[u8], named: &MemberFields) -> Result<Self, Refusal> {
-        let (_, fields) = parse_record(line)?;
-        match if named.question_field.is_empty() { reduce_html(&fields)? } else { None } {
-            Some(reduced) => Self::read(&Fields::parse(&reduced)?, named),
-            None => Self::read(&fields, named),
+    /// Takes the choices out of the question, the labels off the choices, and the key out of the answers.
+    pub fn settle_choices(&mut self) {
+        self.choices = choices::without_labels(std::mem::take(&mut self.choices));
+        let question = self.question.clone();
+        if let Some(split) = choices::split_off(&question).filter(|_| self.choices.is_empty()) {
+            self.unsplit = std::mem::replace(&mut self.question, split.stem.into());
+            self.choices = split.choices.into_iter().map(String::from).collect();
+            if !split.rest.is_empty() {
+                self.others.push(split.rest.into());
+            }
+        }
+        self.answers.retain(|answer| !choices::picks_a_choice(answer, &self.choices));
+    }
+
+    /// An instruction that is this member's own is what it asks, and its input is what that is about.
+    pub fn take_instruction(&mut self, instruction: String) {
+        if self.passage.is_empty() && instruction.len() > self.question.len() {
+            self.others.push(std::mem::replace(&mut self.question, instruction));
+        } else {
+            self.others.push(instruction);
         }
     }
 
-    fn read(fields: &Fields, named: &MemberFields) -> Result<Self, Refusal> {
-        let told = |names: &[String]| -> Result<Option<Vec<String>>, Refusal> {
-            let values = names.iter().map(|name| fields.require(name)).collect::<Result<Vec<_>, _>>()?;
-            Ok((!names.is_empty()).then(|| strings(values)))
-        };
-        let all = |names: &[&str]| strings(names.iter().filter_map(|name| fields.get(name)));
-
-        let mut turns = all(CHATS).into_iter();
-        let question = told(&named.question_field)?.unwrap_or_else(|| {
-            let found =
-                QUESTIONS.iter().map(|&name| if name == "instruction" { all(&[name, "input"]) } else { all(&[name]) });
-            found.chain([turns.by_ref().take(1).collect()]).find(|question| !question.is_empty()).unwrap_or_default()
-        });
-        if question.iter().all(|part| part.trim().is_empty()) {
-            return Err(format!("no question was found; {}. Name its field with --question-field", fields.listed()));
+    /// Each line of the question as a member, with the lettered choices under it. Its id ends with its line's number.
+    pub fn one_a_line(&self) -> Vec<Self> {
+        let mut members: Vec<Self> = Vec::new();
+        for (line, number) in self.question.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+            if let Some(last) = members.last_mut()
+                && let Some(choice) = choices::after_label(line, last.choices.len())
+            {
+                last.choices.push(choice.into());
+            } else {
+                members.push(Self { id: format!("{}:{number}", self.id), question: line.into(), ..Self::default() });
+            }
         }
-        let choices = told(&named.choices_field)?.unwrap_or_else(|| match fields.first(CHOICES) {
-            // ARC keeps the choices' texts beside their labels.
-            Some(choices) => strings(
-                choices.list().into_iter().map(|choice| choice.fields().and_then(|f| f.get("text")).unwrap_or(choice)),
-            ),
-            None => all(&["A", "B", "C", "D", "E"]),
-        });
-        let answers = told(&named.answer_field)?.unwrap_or_else(|| all(ANSWERS).into_iter().chain(turns).collect());
-        let id = match &named.id_field {
-            Some(name) => fields.require(name)?.label(),
-            None => fields.first(&["id", "task_id"]).and_then(Json::label),
-        };
-        let answers = answers.into_iter().map(|answer| chosen(answer, &choices)).collect();
-        Ok(Self { id, question: question.join("\n"), choices, answers })
+        members
     }
-}
 
-fn strings<'a>(values: impl IntoIterator<Item = Json<'a>>) -> Vec<String> {
-    values.into_iter().flat_map(leaves).filter_map(Json::scalar).collect()
-}
+    /// The same in its plain reading, if that is another.
+    pub fn plain(&self) -> Option<Self> {
+        let lists = self.choices.iter().chain(&self.answers).chain(&self.others);
+        if [&self.question, &self.passage].into_iter().chain(lists).all(|text| stretches(text).is_empty()) {
+            return None;
+        }
+        let plain = |text: &String| Plain::of(text).text;
+        Some(Self {
+            passage: plain(&self.passage),
+            question: plain(&self.question),
+            core: plain(&self.core),
+            choices: self.choices.iter().map(plain).collect(),
+            answers: self.answers.iter().map(plain).collect(),
+            others: self.others.iter().map(plain).collect(),
+            ..Self::default()
+        })
+    }
 
-/// An answer may point at a choice, by its letter or its number from 0.
-fn chosen(answer: String, choices: &[String]) -> String {
-    let index = match answer.as_bytes() {
-        _ if choices.contains(&answer) => None,
-        [letter @ b'A'..=b'J'] => Some(letter - b'A'),
-        [digit @ b'0'..=b'9'] => Some(digit - b'0'),
-        _ => None,
-    };
-    index.and_then(|index| choices.get(usize::from(index)).cloned()).unwrap_or(answer)
+    /// If the question defines a function, the texts between the mentions of its name, which a copy may change.
+    pub fn around_function_name(&self) -> Vec<&str> {
+        let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+        let question = self.question.as_str();
+        let name = question.lines().rev().find_map(|line| {
+            let (before, _) = line.split_once('(')?;
+            let mut words = before.split_whitespace().rev();
+            let name = words.next().filter(|name| name.chars().all(is_in_name))?;
+            matches!(words.next()?, "def" | "fn" | "func" | "function").then_some(name)
+        });
+        let Some(name) = name else { return Vec::new() };
+        let mut texts = Vec::new();
+        let mut start = 0;
+        for (at, _) in question.match_indices(name) {
+            if !question[..at].ends_with(is_in_name) && !question[at + name.len()..].starts_with(is_in_name) {
+                texts.push(&question[start..at]);
+                start = at + name.len();
+            }
+        }
+        texts.push(&question[start..]);
+        // The imports before the definition are in every file, or left out.
+        texts.split_off(1)
+    }
 }

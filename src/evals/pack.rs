@@ -9,14 +9,15 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Print;
 use super::registry::{put_set, versions};
 use crate::error::{Error, IoContext, Result};
 use crate::ids::{Fence, SetId};
-use crate::store::{EvalSet, MemberPrint, SetAccess, View, tables};
+use crate::store::{EvalSet, MemberExtra, MemberPrint, SetAccess, View, tables};
 use crate::{files, text};
 
 const KIND: &str = "dedupd pack ";
-const HEADING: &str = "dedupd pack 1\n";
+const HEADING: &str = "dedupd pack 2\n";
 const AGAIN: &str = "make it again with `dedupd eval pack`";
 
 #[derive(Serialize, Deserialize)]
@@ -26,13 +27,14 @@ pub struct Pack {
     pub store_fence: Fence,
     /// How many active sets are left out.
     pub omitted: u32,
-    /// A retired version has only its members' ids, which `derivedFrom` may still name.
-    sets: Vec<(EvalSet, Vec<MemberPrint>)>,
+    /// A retired version has only what `derivedFrom` needs to name its members.
+    sets: Vec<(EvalSet, Vec<Print>)>,
 }
 
 impl Pack {
-    /// Of the sets with these names, or of all public ones if none is named.
-    pub(crate) fn of(view: &View, names: &[String]) -> Result<Self> {
+    /// Of the sets with these names, or of all public ones if none is named. Fingerprints can be turned back into
+    /// text, so a hidden set is denied unless `reveals_hidden`.
+    pub(crate) fn of(view: &View, names: &[String], reveals_hidden: bool) -> Result<Self> {
         let mut named = Vec::new();
         for name in names {
             let versions = versions(view, name)?;
@@ -45,18 +47,34 @@ impl Pack {
         for (id, set) in view.all::<tables::Sets>()? {
             let is_active = set.retired_at.is_none();
             if named.contains(&id) || names.is_empty() && set.access == SetAccess::Public {
-                let prints = view.scan::<tables::Fingerprints>(&id).map(|row| match row?.1 {
-                    print if is_active => Ok(print),
-                    print => Ok(MemberPrint { exact: Vec::new(), parts: Vec::new(), probes: Vec::new(), ..print }),
-                });
-                pack.sets.push((set, prints.collect::<Result<_>>()?));
+                let may_reveal = reveals_hidden || set.access == SetAccess::Public;
+                if is_active && !may_reveal {
+                    return Err(Error::Conflict(format!(
+                        "'{}' is hidden, and its text can be recovered from a pack; give --reveal-hidden if all who \
+                         can read the file may know the set",
+                        set.name
+                    )));
+                }
+                let mut prints = Print::of_set(view, &id)?.collect::<Result<Vec<_>>>()?;
+                for (print, number) in prints.iter_mut().zip(0..) {
+                    if is_active {
+                        print.likenesses = view.get::<tables::Likenesses>(&(id, number))?.unwrap_or_default();
+                    } else {
+                        let exact = if may_reveal { print.member.exact.clone() } else { Vec::new() };
+                        let id = print.member.id.clone();
+                        print.member = MemberPrint { id, exact, parts: Vec::new(), probes: Vec::new() };
+                        print.extra = MemberExtra::default();
+                    }
+                }
+                pack.sets.push((set, prints));
             } else if is_active {
                 pack.omitted += 1;
                 pack.fence = pack.fence.min(Fence(set.fence_sequence.0 - 1));
             }
         }
         if pack.sets().next().is_none() {
-            let advice = "name a hidden one from `dedupd eval list`, or add one with `dedupd eval add`";
+            let advice =
+                "name a hidden one from `dedupd eval list` and give --reveal-hidden, or add one with `dedupd eval add`";
             return Err(Error::Conflict(format!("there is no public set to pack; {advice}")));
         }
         Ok(pack)

@@ -31,10 +31,25 @@ fn members_named(view: &View, reference: &str) -> Result<Vec<(SetId, u32)>> {
         .collect()
 }
 
-/// The members that the document says it is derived from, in every version of their sets.
+/// The members that the document says it is derived from, in every set that has the same item under any name.
 pub fn named_members(view: &View, document: &Document) -> Result<Vec<(SetId, u32)>> {
-    let members = document.derived_from.iter().map(|reference| members_named(view, reference));
-    Ok(members.collect::<Result<Vec<_>>>()?.concat())
+    let mut members = Vec::new();
+    for reference in &document.derived_from {
+        for named in members_named(view, reference)? {
+            members.push(named);
+            for (text, _) in view.require::<tables::Fingerprints>(&named)?.exact {
+                for row in view.scan::<tables::MemberNames>(&text) {
+                    let ((_, set), member) = row?;
+                    if set != named.0 {
+                        members.push((set, member));
+                    }
+                }
+            }
+        }
+    }
+    members.sort_unstable();
+    members.dedup();
+    Ok(members)
 }
 
 /// Every other document that `derivedFrom` names, by id or key.

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::Prints;
 use super::provenance::{MEMBER_PREFIX, member_name};
+use super::{Print, Prints};
 use crate::error::{Error, Result};
 use crate::ids::{DocId, Fence, SetId};
 use crate::record::parse_time;
-use crate::store::{Approval, EvalSet, MemberPrint, Rule, SetAccess, View, tables};
+use crate::store::{EvalSet, MemberExtra, Rule, SetAccess, View, tables};
 use crate::text;
 
 /// What is recorded about a set besides its members.
@@ -48,10 +48,6 @@ pub fn active_sets(view: &View) -> Result<BTreeMap<SetId, EvalSet>> {
     Ok(view.all::<tables::Sets>()?.into_iter().filter(|(_, set)| set.retired_at.is_none()).collect())
 }
 
-pub fn current_version(view: &View, name: &str) -> Result<(SetId, EvalSet)> {
-    Ok(versions(view, name)?.pop().expect("a set has a version"))
-}
-
 /// Registers a version and starts its scan. If an active version has these members, returns that and `false`.
 pub fn add(view: &mut View, name: &str, options: &SetOptions, prints: &Prints) -> Result<(EvalSet, bool)> {
     let time = |text: &Option<String>| {
@@ -71,8 +67,7 @@ pub fn add(view: &mut View, name: &str, options: &SetOptions, prints: &Prints) -
     }
 
     advance_fence(view);
-    view.head.scan = (view.head.documents > 0).then_some(DocId(0)..DocId(view.head.documents));
-    view.head.note_if_scanned();
+    scan_again(view);
     // Fingerprints from another normaliser match nothing, and this version takes their place.
     for (id, set) in sets.iter().filter(|(_, set)| set.name == name && set.retired_at.is_none() && !is_active(set)) {
         view.put::<tables::Sets>(id, &EvalSet { retired_at: Some(view.head.fence), ..set.clone() });
@@ -96,12 +91,22 @@ pub fn add(view: &mut View, name: &str, options: &SetOptions, prints: &Prints) -
     Ok((set, true))
 }
 
-pub(super) fn put_set(view: &mut View, id: SetId, set: &EvalSet, members: &[MemberPrint]) {
+pub(super) fn put_set(view: &mut View, id: SetId, set: &EvalSet, members: &[Print]) {
+    // A member's first exact texts are its question, with and without its wrapper and choices.
+    const IDENTIFYING_TEXTS: usize = 3;
     view.put::<tables::Sets>(&id, set);
-    for (print, number) in members.iter().zip(0..) {
-        let name = member_name(&format!("{MEMBER_PREFIX}{}/{}", set.name, print.id));
-        view.put::<tables::Fingerprints>(&(id, number), print);
-        view.put::<tables::MemberNames>(&(name, id), &number);
+    for (Print { member, extra, likenesses }, number) in members.iter().zip(0..) {
+        view.put::<tables::Fingerprints>(&(id, number), member);
+        if *extra != MemberExtra::default() {
+            view.put::<tables::MemberExtras>(&(id, number), extra);
+        }
+        if !likenesses.is_empty() {
+            view.put::<tables::Likenesses>(&(id, number), likenesses);
+        }
+        let name = member_name(&format!("{MEMBER_PREFIX}{}/{}", set.name, member.id));
+        for name in member.exact.iter().take(IDENTIFYING_TEXTS).map(|&(hash, _)| hash).chain([name]) {
+            view.put::<tables::MemberNames>(&(name, id), &number);
+        }
     }
 }
 
@@ -110,11 +115,12 @@ pub fn retire(view: &mut View, name: &str) -> Result<Vec<EvalSet>> {
     let mut sets = versions(view, name)?;
     if sets.iter().any(|(_, set)| set.retired_at.is_none()) {
         advance_fence(view);
-        view.head.note_if_scanned();
-    }
-    for (id, set) in sets.iter_mut().filter(|(_, set)| set.retired_at.is_none()) {
-        set.retired_at = Some(view.head.fence);
-        view.put::<tables::Sets>(id, set);
+        for (id, set) in sets.iter_mut().filter(|(_, set)| set.retired_at.is_none()) {
+            set.retired_at = Some(view.head.fence);
+            view.put::<tables::Sets>(id, set);
+        }
+        // A run that another set shared with this one is evidence now.
+        if active_sets(view)?.is_empty() { view.head.note_if_scanned() } else { scan_again(view) }
     }
     Ok(sets.into_iter().map(|(_, set)| set).collect())
 }
@@ -123,35 +129,7 @@ fn advance_fence(view: &mut View) {
     view.head.fence = Fence(view.head.fence.0 + 1);
 }
 
-/// Lets snapshots keep these documents despite their overlap with the set. Returns their keys.
-pub fn approve(view: &mut View, name: &str, documents: &[String], reason: &str, by: &str) -> Result<Vec<String>> {
-    if reason.trim().is_empty() {
-        return Err(Error::Invalid("an approval needs a reason".into()));
-    }
-    let (sets, mut keys) = (versions(view, name)?, Vec::new());
-    let approval = Approval { reason: reason.into(), by: by.into(), commit: view.head.commit };
-    for document in documents {
-        let mut overlapping = Vec::new();
-        for (doc, row) in view.named(document)? {
-            for (set, _) in &sets {
-                overlapping
-                    .extend(view.get::<tables::Overlaps>(&(doc, *set))?.map(|_| ((doc, *set), row.document.key)));
-            }
-        }
-        let Some(&(_, key)) = overlapping.first() else {
-            return Err(Error::not_found("overlap with that set in a document named", document));
-        };
-        if overlapping.iter().any(|(_, other)| *other != key) {
-            return Err(Error::Conflict(format!(
-                "several documents have the id '{document}'; approve each by its key"
-            )));
-        }
-        for (overlap, _) in overlapping {
-            if view.get::<tables::Approvals>(&overlap)?.is_none() {
-                view.put::<tables::Approvals>(&overlap, &approval);
-            }
-        }
-        keys.push(key.to_string());
-    }
-    Ok(keys)
+fn scan_again(view: &mut View) {
+    view.head.scan = Some(DocId(0)..DocId(view.head.documents));
+    view.head.note_if_scanned();
 }

@@ -3,8 +3,8 @@
 //! A document is tainted at most twice by a set (once, and once more as a whole member), so the
 //! work is linear whatever the order of arrival, and cycles end.
 
-use super::Scanned;
 use super::provenance::{children, named_members, parents};
+use super::{Scanned, is_dismissed};
 use crate::error::Result;
 use crate::ids::{DocId, SetId};
 use crate::index::{Clusters, Exposure};
@@ -28,7 +28,11 @@ pub fn contaminate(
     let mut work = Vec::new();
     exposures.into_iter().for_each(|exposure| expose(&mut work, exposure));
     for (parent, _) in parents(view, doc, document)? {
-        work.extend(overlaps(view, parent)?.into_iter().map(|(set, overlap)| (doc, set, inherited(parent, &overlap))));
+        for (set, overlap) in overlaps(view, parent)? {
+            if !is_dismissed(view, parent, set)? {
+                work.push((doc, set, inherited(parent, &overlap)));
+            }
+        }
     }
     for (set, member) in named_members(view, document)? {
         scanned.entry(set).or_default().push(indirect(MatchKind::Lineage, member, None));
@@ -57,13 +61,21 @@ pub fn taint_again(view: &mut View) -> Result<()> {
 fn spread(view: &mut View, clusters: &mut Clusters, mut work: Vec<(DocId, SetId, Overlap)>) -> Result<()> {
     while let Some((target, set, found)) = work.pop() {
         let known = view.get::<tables::Overlaps>(&(target, set))?;
-        let (is_new, mut overlap) = (known.is_none(), known.unwrap_or(Overlap { whole: false, findings: Vec::new() }));
+        let was_dismissed = known.is_some() && is_dismissed(view, target, set)?;
+        let mut overlap = known.unwrap_or(Overlap { whole: false, findings: Vec::new() });
+        let is_new = overlap.findings.is_empty() || was_dismissed && overturns(view, set, &found, &overlap)?;
+        if was_dismissed {
+            if !is_new {
+                continue;
+            }
+            view.delete::<tables::Approvals>(&(target, set));
+        }
         let becomes_whole = found.whole && !overlap.whole;
         let recorded: hashbrown::HashSet<_> =
             overlap.findings.iter().filter(|f| f.via.is_none()).map(|f| f.member).collect();
         let is_news = |f: &&Finding| !recorded.contains(&f.member) && (f.via.is_none() || is_new || becomes_whole);
         let news: Vec<Finding> = found.findings.iter().filter(is_news).copied().collect();
-        if news.is_empty() && !becomes_whole {
+        if news.is_empty() && !becomes_whole && !is_new {
             continue;
         }
         overlap.whole |= found.whole;
@@ -77,14 +89,47 @@ fn spread(view: &mut View, clusters: &mut Clusters, mut work: Vec<(DocId, SetId,
         }
         if becomes_whole {
             let taint = Taint { set, member: leading(&found).member, via: target };
-            clusters.taint(view, taint)?.into_iter().for_each(|exposure| expose(&mut work, exposure));
+            let docs = match clusters.taint(view, taint)? {
+                Some(exposure) => exposure.docs,
+                None => dismissed_relatives(view, clusters, taint)?,
+            };
+            expose(&mut work, Exposure { taint, docs });
         }
     }
     Ok(())
 }
 
+/// A dismissal covers what was known when it was made: not another member, nor a relative whose match stands.
+fn overturns(view: &View, set: SetId, found: &Overlap, dismissed: &Overlap) -> Result<bool> {
+    for finding in &found.findings {
+        let stands = match finding.via {
+            Some(via) => !is_dismissed(view, via, set)?,
+            None => dismissed.findings.iter().all(|known| known.member != finding.member),
+        };
+        if stands {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The cluster of `taint.via`, if the match that first tainted it has been dismissed, and with it the others'.
+fn dismissed_relatives(view: &View, clusters: &mut Clusters, taint: Taint) -> Result<Vec<DocId>> {
+    let first = clusters.cluster(view, taint.via)?.taints.into_iter().find(|first| first.set == taint.set);
+    let has_own_match = || {
+        let overlap = view.require::<tables::Overlaps>(&(taint.via, taint.set))?;
+        Ok::<_, crate::Error>(overlap.findings.iter().any(|finding| finding.kind != MatchKind::Cluster))
+    };
+    match first {
+        Some(first) if is_dismissed(view, first.via, taint.set)? && has_own_match()? => {
+            clusters.members(view, taint.via, usize::MAX)
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
 /// A document derived from a member is taken for a translation or rewrite of it, so its copies leak too.
-fn stands_for_member(kind: MatchKind) -> bool {
+pub fn stands_for_member(kind: MatchKind) -> bool {
     !matches!(kind, MatchKind::Overlap | MatchKind::Fragment)
 }
 

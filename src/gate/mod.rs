@@ -3,14 +3,18 @@
 //! Every function here that decides runs inside the one writer, on the view that it commits. So a
 //! decision sees every fence advance before it, and none can slip in between.
 
+mod hits;
 mod impact;
 mod models;
 mod permits;
+mod standing;
 mod tokens;
 
-pub use impact::{AffectedSnapshot, Impact, impact};
+pub use hits::HiddenHits;
+pub use impact::{AffectedSnapshot, DatedLeak, Impact, dated_leaks, impact};
 pub use models::{Model, NewModel, add_model, model, models, trained_on};
 pub use permits::{PermitRequest, activate, check_permit, request_permit, rollback, void_grants};
+pub use standing::Dismissal;
 pub use tokens::{Caller, IssuedToken, NewToken, authenticate, create_token, revoke_token};
 
 use crate::error::{Error, Result};

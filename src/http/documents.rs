@@ -93,7 +93,10 @@ async fn process(engine: Arc<Engine>, mode: Mode, options: Options, body: Body) 
         .map_err(Error::Invalid)?;
     let deadline =
         delivery.timeout.and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?));
-    let job = Job { mode, options, role: caller.role, verdicts: true, keep_rejected: delivery.keep_rejected, deadline };
+    let job = Job { options, keep_rejected: delivery.keep_rejected, deadline, ..engine.job_for(&caller, mode) };
+    if let Some(refusal) = job.hidden_hits.as_ref().and_then(|hits| hits.refusal()) {
+        return Err(Problem::new(403, refusal));
+    }
     if let Some(framing) = Framing::of(&headers) {
         return Ok(stream(engine, Job { verdicts: !delivery.quiet, ..job }, framing, body));
     }
@@ -127,6 +130,11 @@ fn stream(engine: Arc<Engine>, job: Job, framing: Framing, body: Body) -> Respon
     let (submitted, pending) = crossbeam::channel::bounded::<Result<Pending>>(1024);
     let (job, body, (backlog, replies)) =
         (Arc::new(job), reader(body, Handle::current()), Backlog::new(engine.scratch()));
+    let log_hidden_hits = {
+        let engine = engine.clone();
+        let job = job.clone();
+        move || engine.log_hidden_hits(&job)
+    };
     spawn_blocking(move || {
         let _ = framing
             .chunks(INPUT, body)
@@ -135,6 +143,7 @@ fn stream(engine: Arc<Engine>, job: Job, framing: Framing, body: Body) -> Respon
     spawn_blocking(move || {
         for pending in pending {
             let outcome = pending.and_then(Pending::wait);
+            log_hidden_hits();
             let failed = outcome.is_err();
             if !backlog.write(&render(outcome, framing)) || failed {
                 break;

@@ -22,14 +22,14 @@ use super::stream::reader;
 use super::wire::{BYTES, Framing};
 use crate::engine::{Engine, Progress, Registration};
 use crate::error::Error;
-use crate::evals::{MemberFields, SetOptions};
+use crate::evals::{MemberFields, Ruling, SetOptions};
 use crate::gate::{Caller, Impact};
 use crate::store::EvalSet;
 
 pub fn routes() -> OpenApiRouter<Arc<Engine>> {
-    let routes =
-        [routes!(list), routes!(add), routes!(impact), routes!(approve), routes!(retire), routes!(scan), routes!(pack)];
-    routes.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes)
+    let routes = [routes!(list), routes!(add), routes!(impact), routes!(retire), routes!(scan), routes!(pack)];
+    let rulings = [routes!(approve), routes!(dismiss)];
+    routes.into_iter().chain(rulings).fold(OpenApiRouter::new(), OpenApiRouter::routes)
 }
 
 #[derive(Default, Serialize, Deserialize, IntoParams)]
@@ -48,11 +48,13 @@ struct Limit {
 }
 
 #[derive(Default, Serialize, Deserialize, IntoParams)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct Packing {
     /// A set to pack; repeat for several. With none, all public sets are packed.
     pub set: Vec<String>,
+    /// Pack hidden sets too, although their text can be recovered from the file. This is logged.
+    pub reveal_hidden: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, clap::Args)]
@@ -61,9 +63,15 @@ pub struct ApprovalRequest {
     /// The ids or keys of the documents
     #[arg(required = true, value_name = "DOCUMENT")]
     pub documents: Vec<String>,
-    /// Why they may be trained on; it is listed in manifests
+    /// Why; it is listed in manifests
     #[arg(long)]
     pub reason: String,
+}
+
+impl ApprovalRequest {
+    fn ruling(self, set: String, caller: &Caller) -> Ruling {
+        Ruling { set, documents: self.documents, reason: self.reason, by: caller.name.clone() }
+    }
 }
 
 /// Every version of every set.
@@ -121,7 +129,21 @@ async fn approve(
     Named([name]): Named<1>,
     Posted(request): Posted<ApprovalRequest>,
 ) -> Answer<Names> {
-    blocking(move || engine.approve(&caller, &name, request.documents, request.reason).map(Names)).await
+    blocking(move || engine.approve(&caller, request.ruling(name, &caller)).map(Names)).await
+}
+
+/// Rules that documents' matches with the set were false. Answers with their keys, or with 409 for a verbatim member.
+#[utoipa::path(
+    post, path = "/v1/evals/{name}/dismissals", security(("token" = ["admin"])), params(("name" = String, Path)),
+    request_body = ApprovalRequest, responses((status = 200, body = Names))
+)]
+async fn dismiss(
+    State(engine): Shared,
+    caller: Extension<Caller>,
+    Named([name]): Named<1>,
+    Posted(request): Posted<ApprovalRequest>,
+) -> Answer<Names> {
+    blocking(move || engine.dismiss(&caller, request.ruling(name, &caller)).map(Names)).await
 }
 
 /// Stops protecting a set, and advances the fence.
@@ -138,8 +160,12 @@ async fn retire(State(engine): Shared, caller: Extension<Caller>, Named([name]):
     get, path = "/v1/pack", security(("token" = ["admin"])), params(Packing),
     responses((status = 200, body = String, content_type = "application/octet-stream"))
 )]
-async fn pack(State(engine): Shared, Asked(Packing { set }): Asked<Packing>) -> Result<Response, Problem> {
-    let bytes = blocking(move || Ok(engine.pack(&set)?.to_bytes())).await?.0;
+async fn pack(
+    State(engine): Shared,
+    caller: Extension<Caller>,
+    Asked(Packing { set, reveal_hidden }): Asked<Packing>,
+) -> Result<Response, Problem> {
+    let bytes = blocking(move || Ok(engine.pack(&caller, &set, reveal_hidden)?.to_bytes())).await?.0;
     Ok(([(header::CONTENT_TYPE, BYTES)], bytes).into_response())
 }
 

@@ -53,7 +53,7 @@ async fn check_permit(State(engine): Shared, caller: Extension<Caller>, Named([p
     blocking(move || engine.check_permit(&caller, &permit)).await
 }
 
-/// Records a model with its permit and parents.
+/// Records a model with its permit or snapshots, and its parents.
 #[utoipa::path(post, path = "/v1/models", security(("token" = ["builder"])), request_body = NewModel, responses((status = 200, body = Model)))]
 async fn add_model(State(engine): Shared, caller: Extension<Caller>, Posted(model): Posted<NewModel>) -> Answer<Model> {
     blocking(move || engine.add_model(&caller, model)).await

@@ -16,7 +16,6 @@ mod repair;
 mod report;
 mod roles;
 mod selection;
-mod shape;
 mod strings;
 mod time;
 
@@ -32,9 +31,8 @@ pub use options::RecordOptions;
 pub use prompts::{PromptKey, Reach, Words};
 pub use repair::repair;
 pub use report::FieldReport;
-pub use roles::{BODIES, FieldRole, is_text_field};
+pub use roles::{BODIES, FieldRole, is_prose, is_text_field, plain_name};
 pub use selection::Selection;
-pub use shape::leaves;
 pub use time::{DateOrder, parse_time};
 
 use self::metadata::{Metadata, Provenance};

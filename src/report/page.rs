@@ -28,6 +28,7 @@ pub fn body(report: &Report) -> Markup {
                 (section("Overlap with evaluation sets", overlaps(statistics)))
                 (section("Split conflicts", conflicts(manifest)))
             }
+            @if !manifest.evals.is_empty() { (section("Evaluation sets and their leaks", leaks(report))) }
             (section("Stratification", match tables::stratification(manifest) {
                 Some(strata) => table(&strata),
                 None => html! { p.faint { "The splits were not stratified." } },
@@ -182,6 +183,17 @@ fn overlaps(Statistics { overlaps, .. }: &Statistics) -> Markup {
     html! {
         @if overlaps.is_empty() { p.faint { "No evaluation set is registered, so nothing was checked." } }
         @else { (table(&Table::new(["Set", "Documents", "Kept", "Kinds"], rows))) }
+    }
+}
+
+fn leaks(Report { manifest, leaks, .. }: &Report) -> Markup {
+    let rows = leaks.iter().map(|leak| [leak.id.clone(), leak.eval.clone(), word(leak.source_time), word(leak.timing)]);
+    html! {
+        (table(&tables::sets(&manifest.evals)))
+        @if !leaks.is_empty() {
+            (table(&Table::new(["Document", "Set", "Source time", "Timing"], rows)))
+            p.faint { (with_commands("Up to 100 are shown. `dedupd eval impact NAME` has them all.")) }
+        }
     }
 }
 

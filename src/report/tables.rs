@@ -2,7 +2,7 @@
 
 use super::words::{all_or_none, count, estimate, percent, snapshot_state, word};
 use crate::engine::{Progress, Status, Trial};
-use crate::gate::Impact;
+use crate::gate::{Dismissal, Impact};
 use crate::review::{Rates, Sample};
 use crate::snapshot::{Compared, Comparison, Manifest, Move, Sides, Summary};
 use crate::store::{EvalSet, Split};
@@ -95,24 +95,43 @@ pub fn sets(sets: &[EvalSet]) -> Table {
             word(set.rule),
             word(set.fence_sequence),
             word(set.freeze_time),
+            set.usage_policy.clone(),
             state,
         ]
     };
-    Table::new(["Set", "Version", "Members", "Access", "Rule", "Fence", "Frozen", "State"], sets.iter().map(row))
+    Table::new(
+        ["Set", "Version", "Members", "Access", "Rule", "Fence", "Frozen", "Usage policy", "State"],
+        sets.iter().map(row),
+    )
 }
 
-/// The summary, and the leaks.
-pub fn impact(impact: &Impact) -> [Table; 2] {
+pub fn dismissals(dismissals: &[Dismissal]) -> Table {
+    let row = |Dismissal { eval, id, reason, by, .. }: &Dismissal| [id, eval, by, reason].map(String::clone);
+    Table::new(["Dismissed match", "Set", "By", "Reason"], dismissals.iter().map(row))
+}
+
+/// The summary, the leaks, and the matches that were dismissed.
+pub fn impact(impact: &Impact) -> [Table; 3] {
     let [leaked, clean, unknown] =
         [&impact.leaked_members, &impact.clean_members, &impact.unknown_members].map(|ids| count(ids.len() as u64));
     let snapshots: Vec<_> =
         impact.snapshots.iter().map(|snapshot| format!("{} (keeps {})", snapshot.name, snapshot.documents)).collect();
     let leaks = impact.leaks.iter().map(|leak| {
         let kind = word(leak.kind) + if leak.approved { ", approved" } else { "" };
-        [leak.member.clone(), kind, leak.id.clone(), leak.duplicate_cluster_id.clone(), word(leak.timing)]
+        [
+            leak.member.clone(),
+            kind,
+            leak.id.clone(),
+            leak.duplicate_cluster_id.clone(),
+            word(leak.source_time),
+            word(leak.timing),
+        ]
     });
     let summary = Table::facts([
         ("Set", impact.eval.label()),
+        ("Written", word(impact.eval.source_time)),
+        ("Frozen", word(impact.eval.freeze_time)),
+        ("Usage policy", impact.eval.usage_policy.clone()),
         ("Members", format!("{leaked} leaked, {clean} clean, {unknown} unknown")),
         (
             "Contaminated",
@@ -123,7 +142,8 @@ pub fn impact(impact: &Impact) -> [Table; 2] {
         ("Scores unknown", impact.unknown_models.join(", ")),
         ("Scores stand", impact.clean_models.join(", ")),
     ]);
-    [summary, Table::new(["Member", "Kind", "Document", "Cluster", "Timing"], leaks)]
+    let leaks = Table::new(["Member", "Kind", "Document", "Cluster", "Source time", "Timing"], leaks);
+    [summary, leaks, dismissals(&impact.dismissals)]
 }
 
 /// The totals under each policy, and then retention by language, source, length and profile.

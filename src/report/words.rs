@@ -75,6 +75,7 @@ pub fn duplicate(verdict: &Verdict) -> String {
         Some(Duplicate::Unchanged) if !original.is_empty() => format!("stored already, as a duplicate of {original}"),
         Some(Duplicate::Unchanged) => "stored already".into(),
         Some(Duplicate::Empty) => "empty".into(),
+        None if verdict.contamination == Contamination::Contaminated => "duplicates not shown".into(),
         None => "not checked".into(),
     }
 }
@@ -93,6 +94,7 @@ pub fn contamination(contamination: Contamination, reason: &Option<String>, matc
     match contamination {
         Contamination::Clean => "clean".into(),
         Contamination::Unknown => format!("contamination unknown: {}", word(reason)),
+        Contamination::Contaminated if matches.is_empty() => "contaminated".into(),
         Contamination::Contaminated => {
             format!("contaminated by {}", some_of(&matches.iter().map(described).collect::<Vec<_>>()))
         }

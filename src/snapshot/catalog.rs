@@ -265,11 +265,12 @@ pub fn recertify(view: &mut View, name: &str) -> Result<Manifest> {
 }
 
 /// Removes all but the newest `keep` snapshots that are `READY` in each series, and the `BLOCKED` ones older
-/// than those. Spares the active one and any that a permit names, as every model's are. Shadows' snapshots are
-/// counted apart. Returns the names removed.
+/// than those. Spares the active one and any that a permit or a model names. Shadows' snapshots are counted
+/// apart. Returns the names removed.
 pub fn prune(view: &mut View, keep: u32) -> Result<Vec<String>> {
     let mut spared: BTreeSet<String> =
         view.all::<tables::Runs>()?.into_iter().flat_map(|(_, snapshots)| snapshots).collect();
+    spared.extend(view.all::<tables::Models>()?.into_iter().flat_map(|(_, model)| model.snapshots));
     spared.extend(view.head.activations.last().cloned());
     let (mut newer, mut removed) = (BTreeMap::<_, u32>::new(), Vec::new());
     for (name, row) in rows(view)?.into_iter().rev() {

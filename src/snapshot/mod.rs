@@ -15,6 +15,7 @@ mod faults;
 mod fields;
 mod forest;
 mod languages;
+mod leaks;
 mod manifest;
 mod members;
 mod membership;

@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use super::build::cross_split_clusters;
 use super::census::rank;
 use super::forest::Forest;
+use super::leaks::{self, FreshLeaks};
 use super::members::relative;
 use super::membership::Membership;
 use super::select::{Remembered, Selection};
@@ -19,7 +20,7 @@ use super::sorter::Sorter;
 use super::tally::Tally;
 use super::{Context, Faults, Manifest, catalog};
 use crate::error::{Error, IoContext, Result, unless_damaged};
-use crate::evals::{self, Matcher};
+use crate::evals::{self, Matcher, Scannable};
 use crate::ids::{DocId, DocKey, SnapshotId};
 use crate::index::{Clusters, Fingerprint, Linker, Subject};
 use crate::record::Document;
@@ -60,6 +61,7 @@ pub fn verify(context: Context, matcher: &Matcher, name: &str, export: Option<[u
             hex::encode(export),
         );
     }
+    leaks::check_recorded(view, &row, &membership, &mut faults)?;
     let identity = view.require::<tables::FrozenUnder>(&row.id)?;
     let is_its_own = manifest.policy_digest == identity.policy.digest();
     faults.unless(is_its_own, "the policy is not the one that it was frozen under", &manifest.policy_digest);
@@ -77,8 +79,9 @@ pub fn verify(context: Context, matcher: &Matcher, name: &str, export: Option<[u
         context.memory / 4,
     )?;
     let mut verifier = Verifier { context, row, manifest, membership, faults, unverifiable: 0 };
-    verifier.index_again(&store, Linker::new(sketcher.clone(), context.memory), matcher)?;
+    let leaks = verifier.index_again(&store, Linker::new(sketcher.clone(), context.memory), matcher)?;
     let fresh = store.view()?;
+    leaks.check(view, &fresh, &verifier.membership, &mut verifier.faults)?;
     verifier.decide_again(Context { view: &fresh, ..context })?;
 
     let faults = verifier.faults.described();
@@ -112,8 +115,9 @@ impl Verifier<'_> {
         Ok(Verification { ok: faults.is_empty(), faults, unverifiable: 0, not_redone: Some(NOT_REDONE.into()) })
     }
 
-    fn index_again(&mut self, store: &Store, mut linker: Linker, matcher: &Matcher) -> Result<()> {
+    fn index_again(&mut self, store: &Store, mut linker: Linker, matcher: &Matcher) -> Result<FreshLeaks> {
         const BATCH_BYTES: usize = 16 << 20;
+        let mut leaks = FreshLeaks::default();
         let Context { view, sketcher, .. } = self.context;
         let (mut fresh, mut bytes) = (store.view()?.for_commit(), 0);
         for doc in (0..self.row.documents).map(DocId) {
@@ -135,11 +139,9 @@ impl Verifier<'_> {
             let intact = document.has_own_key()
                 && (row.tombstone.is_some() || fingerprint.content.canonical == view.placement(doc)?.content.canonical);
             self.faults.unless(intact, "a stored record is not the one that was indexed", document.key);
-            for set in matcher.scan(&text, &analysed).into_keys().filter(|_| self.membership.keeps(doc)) {
-                let is_later = matcher.set(set).is_some_and(|(set, _)| set.fence_sequence > self.row.fence);
-                let excused = is_later || view.get::<tables::Approvals>(&(doc, set))?.is_some();
-                self.faults.unless(excused, "a kept document overlaps an evaluation set", document.key);
-            }
+            let profile = document.treatment.profile;
+            let scannable = Scannable { text: &text, other_strings: &strings, analysed: &analysed, profile };
+            leaks.note(view, matcher, doc, &row, matcher.scan(view, &scannable)?)?;
             fresh.head.documents += 1;
             let holder = linker.link(&mut fresh, doc, &fingerprint)?.holder;
             let place = (holder == doc).then(|| fresh.append(Packed::text(&text, fresh.should_compress())));
@@ -154,7 +156,7 @@ impl Verifier<'_> {
                 (fresh, bytes) = (store.view()?.for_commit(), 0);
             }
         }
-        store.commit(fresh)
+        store.commit(fresh).map(|()| leaks)
     }
 
     fn decide_again(&mut self, fresh: Context) -> Result<()> {

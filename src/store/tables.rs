@@ -69,7 +69,9 @@ tables! {
     Parents in Parents b"": (IndexId, DocId) => Node, compact;
 
     Fingerprints in Fingerprints b"m": (SetId, u32) => MemberPrint, compact;
-    /// From a digest of `eval:NAME/MEMBER` to the member's number.
+    MemberExtras in Fingerprints b"x": (SetId, u32) => MemberExtra, compact;
+    Likenesses in Fingerprints b"s": (SetId, u32) => Vec<Likeness>, compact;
+    /// From a digest of `eval:NAME/MEMBER`, or of the member's question, to the member's number.
     MemberNames in Fingerprints b"n": ([u8; 16], SetId) => u32, compact;
     Overlaps in Overlaps b"o": (DocId, SetId) => Overlap, compact;
     /// Overlaps found after their document was stored, which a snapshot may have missed.

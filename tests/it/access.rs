@@ -20,7 +20,7 @@ const ROUTES: &str = "\
     builder GET /v1/shadows/{name}/changes|builder POST /v1/shadows/{name}/notes|builder POST /v1/reviews/samples|\
     builder GET /v1/reviews/pairs|builder GET /v1/reviews/pairs/{pair}|builder POST /v1/reviews/labels|admin POST /v1/shadows|\
     admin POST /v1/shadows/{name}/promote|admin POST /v1/shadows/{name}/discard|admin POST /v1/deletions|admin POST /v1/backup|\
-    admin POST /v1/doctor|admin GET /v1/pack";
+    admin POST /v1/doctor|admin POST /v1/evals/{name}/dismissals|admin GET /v1/pack";
 
 fn routes() -> impl Iterator<Item = (&'static str, &'static str)> {
     ROUTES.split('|').map(|route| route.split_once(' ').unwrap())
@@ -153,4 +153,44 @@ fn reports_on_a_field_show_nothing_of_a_quarantined_document() {
     assert!(
         reports.contains("plain") && reports.contains("group:text") && !reports.contains(&excerpt(&question(0), 0..2))
     );
+}
+
+#[test]
+fn below_admin_a_right_choice_and_a_wrong_one_get_the_same_reply() {
+    let member = |question: &str| json!({"id": "x", "question": question, "choices": ["red fox", "tan owl"], "answer": "tan owl"});
+    let members = [member(&question(0)), member("Who hunts")];
+    let site = Site::with(&members);
+    site.add_eval("quiz", &members);
+    let (tokens, daemon) = (tokens(&site), site.serve());
+    for member in members {
+        let guesses = |answer: &str| {
+            let asked = json!({"id": "x", "question": member["question"], "answer": answer});
+            [plus(member.clone(), json!({"answer": answer})), asked].map(|guess| {
+                plus(daemon.ask_over_tcp(Some(&tokens[0]), "POST /v1/check", guess).json(), json!({"key": ""}))
+            })
+        };
+        let right = guesses("tan owl");
+        assert_eq!(right, guesses("red fox"));
+        assert_eq!([&right[1]["contamination"], &right[1]["matches"]], [&json!("contaminated"), &json!([])]);
+    }
+    let explained = daemon.ask_over_tcp(Some(&tokens[0]), "GET /v1/documents/x", "").json();
+    assert_eq!(explained[0]["canonicalHash"], "");
+}
+
+#[test]
+fn a_token_that_keeps_guessing_at_a_hidden_set_is_logged_and_refused() {
+    let site = Site::new();
+    site.add_eval("quiz", &benchmark(0..1));
+    let (tokens, daemon) = (tokens(&site), site.serve());
+    let check = |token: &str, text: String| {
+        let line = format!("check - --json --url http://{} --token {token}", daemon.address);
+        site.pipe(&line, jsonl(&vec![doc("guess", text); 1100]))
+    };
+    assert_eq!(count(&check(&tokens[0], question(0)).lines(), "contamination", "contaminated"), 1100);
+    let guess = || excerpt(&question(0), 5..18);
+    assert!((90..=100).contains(&count(&check(&tokens[0], guess()).lines(), "contamination", "unknown")));
+    let refused = daemon.ask_over_tcp(Some(&tokens[0]), "POST /v1/check", doc("a", "hello"));
+    assert!(refused.status == 403 && refused.body.contains("limit of 1000 partial"));
+    site.run("log").says("token:query").says("hits on hidden sets").says("denied");
+    assert_eq!(count(&check(&tokens[3], guess()).lines(), "contamination", "contaminated"), 1100);
 }

@@ -190,7 +190,7 @@ fn a_member_escaped_inside_a_tool_call_is_found() {
     let escaped: String = member.chars().map(|c| format!("\\u{:04x}", u32::from(c))).collect();
     let call =
         json!({"role": "assistant", "tool_calls": [{"function": {"arguments": format!("{{\"q\": \"{escaped}\"}}")}}]});
-    assert_eq!(kinds(&with_set("", &[json!({"question": member})]).check(&[json!({"messages": [call]})])), "overlap");
+    assert_eq!(kinds(&with_set("", &[json!({"question": member})]).check(&[json!({"messages": [call]})])), "near");
 }
 
 #[test]

@@ -103,3 +103,17 @@ fn translations_that_keep_their_originals_id_do_not_vouch_for_each_other() {
     site.ingest(&[doc("one", "one")]);
     assert_eq!(column(site.json("explain one").as_array().unwrap(), "contamination"), "clean clean clean");
 }
+
+#[test]
+fn a_parent_counts_wherever_the_record_names_it() {
+    let site = Site::new();
+    site.add_eval("quiz", &benchmark(0..1));
+    let named = json!({"derivedFrom": ["eval:quiz/q0"]});
+    let places = [
+        json!({"metadata": named.to_string()}),
+        json!({"metadata": {"lang": "de"}, "meta": named}),
+        json!({"derivedFrom": [], "metadata": named}),
+    ];
+    let verdicts = site.check(&places.map(|place| plus(doc("translation", words(1, 40)), place)));
+    assert_eq!(count(&verdicts, "contamination", "contaminated"), 3);
+}

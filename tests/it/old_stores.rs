@@ -66,7 +66,9 @@ fn is_upgraded(site: &Site) {
     assert_eq!(site.run("snapshot members old").exits(0).lines(), before);
     assert_eq!(site.read("store/FORMAT"), "4\n");
     site.is_sound();
-    site.run("snapshot verify old").exits(0).says("matches its digests");
+    // It matches its digests, but keeps a translation whose `derivedFrom` was not read then.
+    let faults = site.run("snapshot verify old --json").exits(1).json()["faults"].take();
+    assert!(matches!(&faults.as_array().unwrap()[..], [fault] if string(fault).contains("known to overlap")));
 
     let members = site.freeze("new");
     assert_eq!(before.iter().filter(|member| member["state"] != "kept").count(), 8);

@@ -29,7 +29,7 @@ fn check_elsewhere(pack: &[u8], records: &[Value]) -> Ran {
 }
 
 fn pack(site: &Site, names: &str) -> Vec<u8> {
-    site.run(&format!("eval pack {names} --out p")).exits(0);
+    site.run(&format!("eval pack {names} --reveal-hidden --out p")).exits(0);
     std::fs::read(site.path("p")).unwrap()
 }
 
@@ -81,6 +81,7 @@ fn a_pack_is_private_and_holds_no_text_and_a_daemon_gives_the_same() {
     assert_eq!(site.path("p").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let longest_word = |number| question(number).split(' ').max_by_key(|word| word.len()).unwrap().to_owned();
     assert!((0..20).all(|number| memchr::memmem::find(&bytes, longest_word(number).as_bytes()).is_none()));
+    site.run("log").says("eval pack --reveal-hidden secret@1");
     let _daemon = site.serve();
     assert_eq!(pack(&site, "open secret"), bytes);
 }
@@ -131,7 +132,8 @@ fn what_cannot_be_packed_or_used_with_a_pack_is_refused() {
     site.add_eval("secret", &benchmark(0..3));
     site.run("eval pack --out p").exits(2).says("no public set");
     site.run("eval pack secert --out p").exits(2).says("no evaluation set 'secert'");
-    site.run("eval pack secret --out store").exits(2).says("not a plain file");
+    site.run("eval pack secret --out p").exits(2).says("give --reveal-hidden");
+    site.run("eval pack secret --reveal-hidden --out store").exits(2).says("not a plain file");
     assert!(!site.path("p").exists());
     pack(&site, "secret");
     site.run("check --text x --pack p --data store").exits(2).says("leave out --data");

@@ -64,7 +64,7 @@ class Tour:
         self.finish("manpages", self.store.folder / "man")
         self.call("status", documents=self.total, scan=None)
         self.listing("eval list", "gsm8k", "quiz")
-        self.finish("eval pack", "gsm8k", "--out", self.store.folder / "sets.pack")
+        self.finish("eval pack", "gsm8k", "--reveal-hidden", "--out", self.store.folder / "sets.pack")
         self.call("eval impact", "quiz", statuses=(1,), leakedMembers=["ferry"])
         self.timed("check, every document", lambda: self.store.check(self.documents))
         self.call("check, one text", "--text", QUESTION, statuses=(1,), contamination="contaminated")

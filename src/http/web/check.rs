@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::layout::{Form, Page, framed};
 use super::session::Visitor;
-use crate::engine::{Contamination, Job, Mode, Reply};
+use crate::engine::{Contamination, Mode, Reply};
 use crate::input::Chunk;
 use crate::report::html::{notice, table};
 use crate::report::tables::Table;
@@ -38,7 +38,7 @@ pub async fn form(visitor: Visitor) -> Page {
 pub async fn verdict(visitor: Visitor, Form(Pasted { text }): Form<Pasted>) -> Page {
     let record = Chunk::new("text", 1, serde_json::json!({"text": text}).to_string());
     let check = move |engine: &crate::Engine, caller: &crate::Caller| {
-        engine.process(Job { role: caller.role, ..Job::new(Mode::Check) }, &record)
+        engine.process(engine.job_for(caller, Mode::Check), &record)
     };
     let Some(Reply::Verdict(verdict)) = visitor.ask(Role::Query, check).await?.replies.pop() else {
         return page(&visitor, notice("bad", "Not checked", html! { "The text could not be read." }), "");

@@ -92,16 +92,17 @@ pub async fn evals(visitor: Visitor) -> Page {
 pub async fn impact(visitor: Visitor, Named([name]): Named<1>) -> Page {
     const MOST_LEAKS: usize = 200;
     let impact = visitor.ask(Role::Admin, move |engine, _| engine.impact(&name, MOST_LEAKS)).await?;
-    let [summary, leaks] = tables::impact(&impact);
-    let (tone, verdict) = match (impact.documents, impact.complete && impact.unknown_models.is_empty()) {
-        (0, true) => ("good", "No leak"),
-        (0, false) => ("warn", "Unknown"),
-        _ => ("bad", "Leaked"),
+    let [summary, leaks, dismissals] = tables::impact(&impact);
+    let (tone, verdict) = match impact.has_leak() {
+        Some(false) => ("good", "No leak"),
+        None => ("warn", "Unknown"),
+        Some(true) => ("bad", "Leaked"),
     };
     let body = html! {
         h1 { "Impact of " (impact.eval.name) }
         (notice(tone, verdict, html! { @for step in &impact.next_steps { p { (with_commands(step)) } } }))
         section { (table(&summary)) }
+        @if !dismissals.rows.is_empty() { section { (table(&dismissals)) } }
         @if !leaks.rows.is_empty() { (section(if leaks.rows.len() < MOST_LEAKS { "Leaks" } else { "The first leaks" }, table(&leaks))) }
     };
     Ok(framed(&visitor.caller, "Evaluation sets", html! {}, body))

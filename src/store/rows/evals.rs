@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::ids::{Commit, DocId, Fence};
+use crate::profile::Profile;
 
 /// One version of a protected benchmark.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -70,32 +71,71 @@ pub enum SetAccess {
 /// A hash of a run of tokens. Postcard would spend ten bytes on most `u64`s.
 pub type Gram = [u8; 8];
 
-/// All that is kept of a member.
+/// What is kept of every member.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MemberPrint {
     pub id: String,
-    /// The canonical hashes, halved, and lengths in bytes of the texts that are exactly this member.
+    /// The canonical hashes, halved, and lengths in bytes of the texts that are exactly this member. Those
+    /// without an answer come first.
     pub exact: Vec<([u8; 16], u32)>,
     pub parts: Vec<PartPrint>,
     pub probes: Vec<Probe>,
 }
 
-/// A question, or its choices or answer.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What a part is to its member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PartRole {
+    /// Its choices, an answer, a question about its passage, or any other prose.
+    Detail,
+    /// A question or passage that is the member's alone.
+    Main,
+    /// A passage that several members ask about.
+    SharedPassage,
+}
+
+/// One text of a member, in one reading.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PartPrint {
-    pub is_question: bool,
+    pub role: PartRole,
     /// In order. Zero stands for a gram that is template or trivial.
     pub grams: Vec<Gram>,
 }
 
 /// Pieces that are the member when all appear verbatim and close together.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Probe {
     /// A gram of the first piece, by which the probe is looked up, and how many tokens precede it.
     pub anchor: Gram,
     pub offset: u32,
-    /// Each piece's hash and length in tokens, longest first.
+    /// Each piece's hash and length in tokens.
     pub pieces: Vec<(Gram, u32)>,
+}
+
+/// What only some members have.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MemberExtra {
+    pub short_probes: Vec<ShortProbe>,
+    /// Registration looked for it, and did not find it in every rendering.
+    pub failed_self_test: bool,
+}
+
+/// A probe that says so little that it counts only where it is set apart, as a line, a turn or a sentence is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ShortProbe {
+    pub probe: Probe,
+    /// A hash of the signs that must stand among and after its tokens, if they matter.
+    pub signs: Option<Gram>,
+    pub kind: MatchKind,
+}
+
+/// A sample of a member's shingles under a profile that folds its text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Likeness {
+    pub profile: Profile,
+    /// How many distinct shingles there are.
+    pub shingles: u32,
+    /// The top halves of the lowest of them, in order.
+    pub sample: Vec<[u8; 4]>,
 }
 
 /// How a document is contaminated.
@@ -108,7 +148,7 @@ pub enum MatchKind {
     Near,
     /// It contains a member, verbatim or edited.
     Overlap,
-    /// It contains a long run of a member's tokens.
+    /// It contains part of a member: a long run of its tokens, or a passage that it shares with others.
     Fragment,
     /// A document in its cluster is a member.
     Cluster,
@@ -136,10 +176,20 @@ pub struct Finding {
     pub via: Option<DocId>,
 }
 
+impl Finding {
+    /// Whether a whole member, or a whole answer, is there word for word.
+    pub fn is_verbatim(&self) -> bool {
+        self.kind <= MatchKind::Overlap && self.score == Some(1.0)
+    }
+}
+
 /// An admin's decision that one document may be trained on despite one set.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approval {
     pub reason: String,
     pub by: String,
     pub commit: Commit,
+    /// The match was ruled false, so it voids no score either.
+    #[serde(default)]
+    pub is_dismissal: bool,
 }

@@ -28,7 +28,7 @@ pub enum PermitKind {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelRow {
-    pub permit: String,
+    pub permit: Option<String>,
     pub parents: Vec<String>,
     /// Every snapshot that its run or an ancestor was trained on.
     pub snapshots: Vec<String>,

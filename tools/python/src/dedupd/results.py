@@ -13,7 +13,7 @@ class Answer(Struct, rename="camel", gc=False):
 
 
 class Match(Answer):
-    """For a hidden set, only an admin is told the member, score and span."""
+    """Only an admin gets those of a hidden set, so a contaminated record may have none."""
 
     eval: str
     version: int
@@ -118,8 +118,10 @@ class Permit(Answer):
 
 class Model(Answer):
     name: str
-    permit: str
+    permit: str | None
     parents: list[str]
     snapshots: list[str]
     frozen_evals: list[str]
     unknown_evals: list[str]
+    # Matches in its snapshots that an admin ruled false, each with its document and reason.
+    dismissals: list[dict[str, Any]]
