@@ -74,7 +74,7 @@ pub fn cautions(record: &Column, format: ExportFormat) -> Vec<String> {
         ExportFormat::Jsonl => vec![
             caution(has_types_beyond_json, "JSON Lines cannot hold the types of {}."),
             caution(
-                |column| any_inside(&column.as_json().to_arrow(""), &is_json),
+                |column| *column != Column::Rest && any_inside(&column.as_json().to_arrow(""), &is_json),
                 "The values of {} differ in type, so `datasets` will round all floats to ten decimals, and may turn strings into numbers.",
             ),
             caution(has_times, "`datasets` may respell the times in {}."),

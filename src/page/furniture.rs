@@ -1,8 +1,9 @@
 //! The parts of a page that are not its content: what is never shown, and what stands around every page of a site.
 
 use dom_query::{Element, NodeRef};
+use hashbrown::{HashMap, HashSet};
 
-use super::text::length;
+use super::text::measure;
 
 const UNSEEN: [&str; 11] =
     ["head", "title", "script", "style", "template", "desc", "noscript", "iframe", "noembed", "noframes", "datalist"];
@@ -68,12 +69,23 @@ pub fn remove_unseen(node: NodeRef) {
 }
 
 pub fn remove_surroundings(page: NodeRef, is_article: bool) {
-    let prose = length(page).prose;
+    let mut prose = HashMap::new();
+    let mut above_heading = HashSet::new();
+    let page_length = measure(page, &mut |node, length| {
+        prose.insert(node.id, length.prose);
+        if node.has_name("main") || node.has_name("h1") || above_heading.contains(&node.id) {
+            above_heading.extend(node.parent().map(|parent| parent.id));
+        }
+    });
+    // A wrapper of the whole page may be named after the sidebar that it also holds.
+    let holds_content = |node: NodeRef| {
+        let least_share = if above_heading.contains(&node.id) { 10 } else { 50 };
+        !node.has_name("nav") && 100 * prose[&node.id] > least_share * page_length.prose
+    };
     let mut open = vec![page];
     while let Some(node) = open.pop() {
         for child in node.element_children() {
-            // A wrapper of the whole page may be named after the sidebar that it also holds.
-            if is(child, |element| surrounds(element, is_article)) && !holds_content(child, prose) {
+            if is(child, |element| surrounds(element, is_article)) && !holds_content(child) {
                 child.remove_from_parent();
             } else if !is_passage(child) {
                 open.push(child);
@@ -85,12 +97,6 @@ pub fn remove_surroundings(page: NodeRef, is_article: bool) {
 /// Inside code or a long sentence, a menu or a date is something that the text speaks of.
 fn is_passage(node: NodeRef) -> bool {
     node.has_name("pre") || node.has_name("p") && node.immediate_text().len() > 80
-}
-
-fn holds_content(node: NodeRef, page_prose: usize) -> bool {
-    let prose = length(node).prose;
-    let is_marked = || node.descendants_it().any(|inner| inner.has_name("main") || inner.has_name("h1"));
-    !node.has_name("nav") && (2 * prose > page_prose || 10 * prose > page_prose && is_marked())
 }
 
 fn is(node: NodeRef, test: impl FnOnce(&Element) -> bool) -> bool {

@@ -10,8 +10,8 @@ const MAX_DEPTH: usize = 512;
 /// The parser opens each of these again in every later block until it is closed, so a page that leaves many
 /// open grows with its square. They only style the text.
 const STYLES: [&str; 13] = ["b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"];
-const NEVER_NEST: [&str; 18] = [
-    "area", "br", "col", "dd", "dt", "hr", "img", "input", "li", "link", "meta", "option", "p", "path", "td", "th",
+const NEVER_NEST: [&str; 19] = [
+    "a", "area", "br", "col", "dd", "dt", "hr", "img", "input", "li", "link", "meta", "option", "p", "path", "td", "th",
     "tr", "wbr",
 ];
 

@@ -11,16 +11,25 @@ pub struct Length {
 }
 
 pub fn length(node: NodeRef) -> Length {
+    measure(node, &mut |_, _| {})
+}
+
+/// `each` hears the length of every element, from the innermost out.
+pub fn measure(node: NodeRef, each: &mut impl FnMut(NodeRef, Length)) -> Length {
     let mut length = Length::default();
     for child in node.children_it(false) {
         let inner = match child.query(|child| letters_of(&child.data)).flatten() {
             Some(letters) => Length { all: letters, prose: letters },
-            None => self::length(child),
+            None => measure(child, each),
         };
         length.all += inner.all;
         length.prose += inner.prose;
     }
-    if node.has_name("a") && node.has_attr("href") { Length { prose: 0, ..length } } else { length }
+    if node.has_name("a") && node.has_attr("href") {
+        length.prose = 0;
+    }
+    each(node, length);
+    length
 }
 
 fn letters_of(data: &NodeData) -> Option<usize> {

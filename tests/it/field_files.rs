@@ -1,5 +1,7 @@
 //! Files as other tools write them. `docs/development.md` says what the folder holds.
 
+use std::collections::HashMap;
+
 use crate::support::*;
 
 const CAFE: &str = "Le café du port ouvre à neuf heures, et ferme à minuit.";
@@ -81,4 +83,36 @@ fn archives_give_their_pages() {
 #[ignore = "reads DEDUPD_TEST_DATA"]
 fn padded_gzip_gives_its_lines() {
     assert_eq!(site().json("ingest field/padded.jsonl.gz")["new"], 1);
+}
+
+/// The score of scrapinghub/article-extraction-benchmark, from runs of four words.
+#[test]
+#[ignore = "reads DEDUPD_TEST_DATA"]
+fn news_pages_give_their_articles() {
+    fn runs(text: &Value) -> HashMap<String, usize> {
+        let text = string(text);
+        let words = Vec::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()));
+        let mut runs = HashMap::new();
+        for run in words.windows(4) {
+            *runs.entry(run.join(" ")).or_default() += 1;
+        }
+        runs
+    }
+    let site = site();
+    finish(&mut site.script("", "tar xf field/../pages/articles.tar"), b"").exits(0);
+    site.json("run html --out out");
+    let truth: Value = serde_json::from_str(&site.read("ground-truth.json")).unwrap();
+    let pages = site.exported("out", "");
+    let mut precision = 0.0;
+    let mut recall = 0.0;
+    for page in &pages {
+        let name = string(&page["id"]).replace("html/", "").replace(".html.gz", "");
+        let [ours, theirs] = [&page["text"], &truth[name]["articleBody"]].map(runs);
+        let shared: usize = ours.iter().map(|(run, &count)| count.min(theirs.get(run).copied().unwrap_or(0))).sum();
+        precision += shared as f64 / ours.values().sum::<usize>() as f64 / pages.len() as f64;
+        recall += shared as f64 / theirs.values().sum::<usize>() as f64 / pages.len() as f64;
+    }
+    let f1 = 2.0 * precision * recall / (precision + recall);
+    println!("precision {precision:.3}, recall {recall:.3}, F1 {f1:.3}");
+    assert!(pages.len() == 181 && f1 >= 0.96, "{} pages, F1 {f1}", pages.len());
 }

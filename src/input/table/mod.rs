@@ -212,6 +212,7 @@ mod tests {
     fn quotes_that_can_be_read_two_ways_are_refused_until_a_flag_settles_them() {
         let table = "id\ttext\n1\t\"Never again\n2\tHe is 5 ft 2\"\n";
         assert_refused(table, ["line 2", "--quoting"]);
+        assert_refused(&format!("{table}3\n"), ["line 2", "--quoting"]);
         assert_eq!(last_cells(table, "--quoting none"), ["\"Never again", "He is 5 ft 2\""]);
         assert_eq!(last_cells(table, "--quoting double"), ["Never again\n2\tHe is 5 ft 2"]);
         assert_refused("id,text\n1,\"a\"\n4,\"e\n5,f\n", ["line 3 is never closed", "--quoting"]);

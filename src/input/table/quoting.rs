@@ -21,6 +21,7 @@ pub enum Quoting {
 const ADVICE: &str = "say how it is quoted with --quoting none, double or backslash";
 
 /// How well the lines so far fit each rule.
+#[derive(Default)]
 pub struct Survey {
     separator: u8,
     width: usize,
@@ -28,7 +29,9 @@ pub struct Survey {
     /// Lines that are not blank, from the first of the right width, and how many of them have another width.
     lines: u64,
     uneven_lines: u64,
-    /// Whether the first of those lines opens with a quote.
+    /// Whether a line of another width is part of a cell that spans lines, if quotes are doubled.
+    has_uneven_span: bool,
+    /// Whether the first line of the right width opens with a quote.
     has_quoted_header: bool,
     double: Fit,
     backslash: Fit,
@@ -52,8 +55,7 @@ struct Fit {
 
 impl Survey {
     pub fn new(separator: u8, width: usize) -> Self {
-        let (double, backslash) = Default::default();
-        Self { separator, width, line: 0, lines: 0, uneven_lines: 0, has_quoted_header: false, double, backslash }
+        Self { separator, width, ..Self::default() }
     }
 
     pub fn read_all(&mut self, mut text: impl BufRead) -> io::Result<()> {
@@ -94,7 +96,9 @@ impl Survey {
             self.lines += 1;
             self.uneven_lines += u64::from(!is_even);
         }
+        let was_open = self.double.open.is_some();
         self.double.add(line, self.line, self.separator, Quoting::Double);
+        self.has_uneven_span |= !is_even && (was_open || self.double.open.is_some());
         self.backslash.add(line, self.line, self.separator, Quoting::Backslash);
     }
 
@@ -102,6 +106,11 @@ impl Survey {
         for fit in [&mut self.double, &mut self.backslash] {
             fit.fault = fit.fault.or(fit.open);
         }
+    }
+
+    /// The first cell that spans lines, if all such lines look like rows. One stray quote may close another.
+    fn merging(&self) -> Option<u64> {
+        self.double.spanning.filter(|_| self.double.open.is_none() && !self.has_uneven_span && !self.has_quoted_header)
     }
 
     /// `is_tsv` is whether the file is of a kind that is often written without quoting.
@@ -116,17 +125,20 @@ impl Survey {
                 return Err(invalid(format!("the \\\" at line {line} may end its cell or be part of it; {ADVICE}")));
             }
         }
-        let is_unquoted_tsv = is_tsv && lines_are_rows && self.uneven_lines == 0;
-        match (double.fault, double.spanning) {
-            (None, _) if is_unquoted_tsv && double.strays > 0 => Ok(Quoting::None),
-            (None, Some(line)) if is_unquoted_tsv => {
-                Err(invalid(format!("the quote at line {line} may be text, or open a cell of several lines; {ADVICE}")))
-            }
+        let is_even = lines_are_rows && self.uneven_lines == 0;
+        let merging = self.merging();
+        match (double.fault, merging) {
+            (None, _) if is_tsv && double.strays > 0 && (is_even || merging.is_some()) => Ok(Quoting::None),
+            (None, Some(line)) if is_tsv || double.strays > 0 => Err(may_merge(line)),
             (None, _) => Ok(Quoting::Double),
             (Some(_), _) if lines_are_rows && (is_tsv || double.strays > double.well_quoted) => Ok(Quoting::None),
             (Some(line), _) => Err(misquoted(line)),
         }
     }
+}
+
+fn may_merge(line: u64) -> io::Error {
+    invalid(format!("the quote at line {line} may be text, or open a cell of several lines; {ADVICE}"))
 }
 
 fn misquoted(line: u64) -> io::Error {
@@ -191,6 +203,9 @@ impl<R: BufRead> Read for Watched<R> {
             };
             if let Some(line) = fault {
                 return Err(misquoted(line));
+            }
+            if let Some(line) = self.survey.merging().filter(|_| self.survey.separator == b'\t' && self.quoting == Quoting::Double) {
+                return Err(may_merge(line));
             }
         }
         self.line.read(buffer)
