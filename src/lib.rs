@@ -68,7 +68,7 @@ pub use ids::Fence;
 pub use input::Chunk;
 pub use policy::Policy;
 pub use profile::{Profile, Threshold};
-pub use record::{DateOrder, FieldReport, RecordOptions};
+pub use record::{DateOrder, FieldReport, PageText, RecordOptions};
 pub use snapshot::{FreezeOptions, Manifest, Member, MemberState};
 pub use store::{Access, MatchKind, Relation, Role, Rule, SetAccess, SnapshotState, Split};
 

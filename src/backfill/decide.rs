@@ -108,7 +108,7 @@ impl Work {
             whole.ingest += part.ingest;
             whole.fields.add(&part.fields);
             whole.largest_part = whole.largest_part.max(part.received.records);
-            snapshot::unite_columns(&mut whole.columns, &part.columns)?;
+            snapshot::unite_columns(&mut whole.columns, &part.columns);
         }
 
         let (room, manifest) = (Room { scratch, memory }, &mut whole.manifest);

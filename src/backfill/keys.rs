@@ -13,7 +13,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use serde::{Deserialize, Serialize};
 
-use super::parcel::{Checksum, Parcel};
+use super::parcel::{Checksum, Parcel, schema_path};
 use super::plan::{Job, changed};
 use super::spool;
 use super::work::{Step, Work, write_line};
@@ -23,9 +23,9 @@ use crate::ids::prefix;
 use crate::index::{Subject, furniture_keys};
 use crate::input::{Chunk, Sink};
 use crate::policy::{Measure, Sketcher};
-use crate::record::{FieldReport, Reach, Received, Record};
+use crate::record::{FieldReport, Reach, Received, Record, repair_line};
 use crate::snapshot::group_digests;
-use crate::store::View;
+use crate::store::{Schema, View};
 use crate::text::Analysed;
 
 /// A record's number is its reader's, and then this many bits that count that reader's records.
@@ -47,6 +47,7 @@ pub struct KeysReceipt {
 
 struct Keyer<'a> {
     job: &'a Job,
+    work: &'a Path,
     sketcher: Sketcher,
     first_number: u64,
     records: spool::Writer<File>,
@@ -78,6 +79,7 @@ impl Work {
         self.attempt(Step::Keys, reader, |draft| {
             let mut keyer = Keyer {
                 job,
+                work: &self.folder,
                 sketcher: Sketcher::new(&job.policy)?,
                 first_number: u64::from(reader) << RECORD_BITS,
                 records: spool::Writer::plain(&draft.join("records"))?,
@@ -102,14 +104,19 @@ impl Work {
 impl Sink for Keyer<'_> {
     fn chunk(&mut self, chunk: Chunk) -> io::Result<()> {
         let options = &self.job.records;
+        let schema = chunk.schema.as_deref().map(|schema| self.share(schema)).transpose().map_err(io::Error::other)?;
         for (row, line) in chunk.rows() {
-            let fields = &mut FieldReport::default();
-            let read = || read_guarded(&Received::parse(line, options, || chunk.place(row))?, options, fields);
-            match chunk.refusal.clone().map_or_else(read, Err) {
+            let read = |line: &[u8]| {
+                let received = Received::parse(line, options, || chunk.place(row))?;
+                read_guarded(&received, options, &mut FieldReport::default())
+            };
+            let record = chunk.refusal.clone().map_or_else(|| read(line), Err);
+            let repaired = if record.is_err() && chunk.refusal.is_none() { repair_line(line) } else { None };
+            match repaired.as_deref().map_or(record, read) {
                 Ok(record) => {
                     let number = self.first_number + self.receipt.sent.records;
                     let groups = self.link(number, &record).map_err(io::Error::other)?;
-                    let parcel = Parcel::wrap(&chunk.input, row, groups, line);
+                    let parcel = Parcel::wrap(&chunk.input, row, groups, schema, line);
                     self.records.put(number, &parcel).map_err(io::Error::other)?;
                     self.receipt.sent.add(number, &parcel);
                     self.receipt.groups |= groups;
@@ -128,6 +135,16 @@ impl Sink for Keyer<'_> {
 }
 
 impl Keyer<'_> {
+    /// Puts a schema where the parts find it, and returns its digest.
+    fn share(&self, schema: &str) -> Result<u64> {
+        let digest = Schema::new(schema).digest;
+        let path = schema_path(self.work, digest);
+        if !path.exists() {
+            crate::files::replace(&path, schema.as_bytes())?;
+        }
+        Ok(digest)
+    }
+
     /// Notes the record's keys, and returns a bit for each `--group-by` field that it has a value for.
     fn link(&mut self, number: u64, Record { document, text, envelope, example, .. }: &Record) -> Result<u64> {
         let mut add = |key: u64, hold| self.links.rows.push((key as i64, number as i64, hold));

@@ -1,5 +1,7 @@
 //! A record on its way from the task that read it to its part. To the scheduler it is only bytes.
 
+use std::path::{Path, PathBuf};
+
 use lz4_flex::block;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +15,14 @@ pub struct Parcel<'a> {
     pub row: u64,
     /// A bit for each `--group-by` field that it has a value for.
     pub groups: u64,
+    /// The digest of its file's schema, which is in the work folder.
+    pub schema: Option<u64>,
     length: usize,
+}
+
+/// Where a work folder keeps the schema with this digest.
+pub fn schema_path(work: &Path, digest: u64) -> PathBuf {
+    work.join(format!("schema-{digest:016x}"))
 }
 
 /// Shows that the parts got every record once and unchanged, however they were shuffled.
@@ -24,8 +33,8 @@ pub struct Checksum {
 }
 
 impl<'a> Parcel<'a> {
-    pub fn wrap(input: &str, row: u64, groups: u64, record: &[u8]) -> Vec<u8> {
-        let head = postcard::to_stdvec(&Parcel { input, row, groups, length: record.len() });
+    pub fn wrap(input: &str, row: u64, groups: u64, schema: Option<u64>, record: &[u8]) -> Vec<u8> {
+        let head = postcard::to_stdvec(&Parcel { input, row, groups, schema, length: record.len() });
         [head.expect("a vector takes any write"), block::compress(record)].concat()
     }
 

@@ -5,9 +5,10 @@ use std::io::{self, BufRead};
 use std::path::Path;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::parcel::{Checksum, Parcel};
+use super::parcel::{Checksum, Parcel, schema_path};
 use super::spool::{Packed, Reader};
 use super::work::{Step, Work};
 use crate::engine::{Config, Engine, Job, Mode, Pending, Tally};
@@ -42,6 +43,9 @@ pub struct PartReceipt {
 struct Feed<'a> {
     engine: &'a Engine,
     job: Arc<Job>,
+    work: &'a Path,
+    /// The schemas that have been read from the work folder, by digest.
+    schemas: HashMap<u64, String>,
     /// The chunk that is being filled, its lines, and the row that would come next.
     open: Option<(Chunk, Vec<u8>, u64)>,
     pending: VecDeque<Pending>,
@@ -64,7 +68,7 @@ impl Work {
         self.attempt(Step::Part, part, |draft| {
             let engine = engine_with(&job.policy, job.pack()?, scratch, config)?;
             let ingest = Job { options: job.records.clone(), verdicts: false, ..Job::new(Mode::Ingest) };
-            let mut feed = Feed::new(&engine, ingest);
+            let mut feed = Feed::new(&engine, ingest, &self.folder);
             let (received, groups) = feed.all(Reader::new("the part's input", records))?;
 
             // Limits, and whether a field is misspelt, are judged on the whole job.
@@ -105,10 +109,12 @@ fn hand_over(engine: &Engine, with_cluster: bool, draft: &Path) -> Result<()> {
 }
 
 impl<'a> Feed<'a> {
-    fn new(engine: &'a Engine, job: Job) -> Self {
+    fn new(engine: &'a Engine, job: Job, work: &'a Path) -> Self {
         Self {
             engine,
             job: job.into(),
+            work,
+            schemas: HashMap::new(),
             open: None,
             pending: VecDeque::new(),
             tally: Tally::default(),
@@ -131,7 +137,7 @@ impl<'a> Feed<'a> {
         self.submit(0).map(|()| (received, groups))
     }
 
-    fn add(&mut self, &Parcel { input, row, .. }: &Parcel, record: &[u8]) -> Result<()> {
+    fn add(&mut self, &Parcel { input, row, schema, .. }: &Parcel, record: &[u8]) -> Result<()> {
         // The rows that went to other parts become blank lines, so that these keep their numbers.
         const MOST_BLANKS: u64 = 32;
         const MOST_PENDING: usize = 1024;
@@ -140,12 +146,22 @@ impl<'a> Feed<'a> {
         };
         if !self.open.as_ref().is_some_and(fits) {
             self.submit(MOST_PENDING)?;
+            let schema = schema.map(|digest| self.schema(digest)).transpose()?;
+            self.open = Some((Chunk { schema, ..Chunk::new(input, row, "") }, Vec::new(), row));
         }
-        let (_, lines, next) = self.open.get_or_insert_with(|| (Chunk::new(input, row, ""), Vec::new(), row));
+        let (_, lines, next) = self.open.as_mut().expect("a chunk is open");
         lines.resize(lines.len() + (row - std::mem::replace(next, row + 1)) as usize, b'\n');
         lines.extend_from_slice(record);
         lines.push(b'\n');
         Ok(())
+    }
+
+    fn schema(&mut self, digest: u64) -> Result<String> {
+        if !self.schemas.contains_key(&digest) {
+            let path = schema_path(self.work, digest);
+            self.schemas.insert(digest, std::fs::read_to_string(&path).at(path.display())?);
+        }
+        Ok(self.schemas[&digest].clone())
     }
 
     /// Hands over the open chunk, and waits until no more than `most_pending` are unanswered.

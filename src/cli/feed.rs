@@ -47,20 +47,22 @@ struct Feeder {
     upload: Upload,
     /// Whether no input is a pipe, whose next record may be long in coming.
     only_files: bool,
+    /// Whether each chunk is repaired here. Documents are repaired by the engine, and only if they fail.
+    repairs: bool,
     chunks: u64,
     skipped_records: u64,
 }
 
 impl Feeder {
     fn new(upload: Upload, only_files: bool) -> Self {
-        Self { upload, only_files, chunks: 0, skipped_records: 0 }
+        Self { upload, only_files, repairs: false, chunks: 0, skipped_records: 0 }
     }
 }
 
 impl Sink for Feeder {
     fn chunk(&mut self, chunk: Chunk) -> io::Result<()> {
         self.chunks += 1;
-        self.upload.send(chunk, self.only_files)
+        self.upload.send(if self.repairs { chunk.repaired() } else { chunk }, self.only_files)
     }
 
     fn skipped_record(&mut self) {
@@ -197,7 +199,7 @@ pub fn send_whole<T: DeserializeOwned>(
     let ((request, upload), bar) = (request.upload(), progress::bytes("Reading", inputs.size()));
     std::thread::scope(|scope| {
         let reader = scope.spawn(|| {
-            let mut feeder = Feeder::new(upload, true);
+            let mut feeder = Feeder { repairs: true, ..Feeder::new(upload, true) };
             match inputs.files.iter().try_for_each(|input| input.read(options, &|bytes| bar.inc(bytes), &mut feeder)) {
                 Err(error) if !feeder.upload.is_closed() => bail!("{error}. {otherwise}"),
                 _ => feeder.upload.finish(),

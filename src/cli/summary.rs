@@ -14,7 +14,7 @@ pub struct Summary {
     #[serde(flatten)]
     pub tally: Tally,
     pub fields: FieldReport,
-    /// Files in folders that are hidden or of no known format.
+    /// Files in folders that are hidden, describe a data set, or are of no known format.
     pub skipped_files: u64,
     /// WARC records that hold no page.
     pub skipped_records: u64,
@@ -39,8 +39,10 @@ impl Summary {
         ]);
         let contamination =
             [(tally.clean(), "clean"), (tally.contaminated, "contaminated"), (tally.unknown, "unknown")];
-        let skipped =
-            [(self.skipped_files, "hidden or unknown files"), (self.skipped_records, "WARC records without a page")];
+        let skipped = [
+            (self.skipped_files, "hidden, metadata or unknown files"),
+            (self.skipped_records, "WARC records without a page"),
+        ];
         facts([
             ("Records", format!("{}: {kinds}", count(tally.read)).trim_end_matches(": ").into()),
             ("Contamination", listed(&contamination)),

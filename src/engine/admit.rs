@@ -142,6 +142,7 @@ impl Admission<'_, '_> {
             tombstone: None,
         };
         view.put::<tables::Documents>(&doc, &row);
+        view.declare_types(doc, new.schema.as_deref())?;
         view.enter_key(&row.document.key, known, doc);
         // A set that was added since it was prepared will scan only what was stored before it.
         let is_current = new.fence == view.head.fence;

@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
+
 use super::Core;
 use super::digests::{DigestedRows, Row};
 use super::documents::{Job, Mode};
@@ -14,8 +16,8 @@ use crate::ids::{DocId, Fence};
 use crate::index::{Fingerprint, Subject};
 use crate::input::Chunk;
 use crate::policy::Sketcher;
-use crate::record::{Document, FieldReport, Received, Record, RecordOptions, Refusal};
-use crate::store::{Packed, View};
+use crate::record::{Document, FieldReport, Received, Record, RecordOptions, Refusal, repair_line};
+use crate::store::{Packed, Schema, View};
 use crate::text::Analysed;
 
 #[expect(clippy::large_enum_variant, reason = "nearly all are new, and a box would cost each an allocation")]
@@ -33,6 +35,7 @@ pub struct PreparedChunk {
 pub struct NewDocument {
     pub input: Arc<str>,
     pub row: u64,
+    pub schema: Option<Arc<Schema>>,
     pub document: Document,
     /// Left empty by a check.
     pub envelope: Packed,
@@ -52,6 +55,7 @@ pub struct Preparer<'a> {
     pub job: &'a Job,
     pub chunk: &'a Chunk,
     input: Arc<str>,
+    schema: Option<Arc<Schema>>,
 }
 
 pub fn prepare_chunk(core: &Core, job: &Job, chunk: &Chunk) -> Result<PreparedChunk> {
@@ -75,10 +79,33 @@ pub fn read_guarded(received: &Received, options: &RecordOptions, fields: &mut F
 
 impl<'a> Preparer<'a> {
     pub fn new(sketcher: &'a Sketcher, matcher: &'a Matcher, job: &'a Job, chunk: &'a Chunk) -> Self {
-        Self { sketcher, matcher, job, chunk, input: chunk.input.as_str().into() }
+        let schema = chunk.schema.as_deref().map(|schema| Schema::new(schema).into());
+        Self { sketcher, matcher, job, chunk, input: chunk.input.as_str().into(), schema }
     }
 
+    /// A record that is refused is tried again as Python's JSON, so that sound records pay nothing for that.
     pub fn prepare(
+        &self,
+        view: &View,
+        row: Row,
+        later_rows: &mut DigestedRows,
+        fields: &mut FieldReport,
+    ) -> Result<Prepared> {
+        let Row { number, line, .. } = row;
+        let prepared = self.prepare_as_is(view, row, later_rows, fields)?;
+        let Prepared::Rejected(mut rejection) = prepared else { return Ok(prepared) };
+        let Some(line) = repair_line(line) else { return Ok(Prepared::Rejected(rejection)) };
+        let repaired = Row { number, line: &line, digest: Sha256::digest(&line).into() };
+        match self.prepare_as_is(view, repaired, later_rows, fields)? {
+            Prepared::Rejected(again) => {
+                rejection.reason = again.reason;
+                Ok(Prepared::Rejected(rejection))
+            }
+            prepared => Ok(prepared),
+        }
+    }
+
+    fn prepare_as_is(
         &self,
         view: &View,
         Row { number: row, line, digest }: Row,
@@ -130,6 +157,7 @@ impl<'a> Preparer<'a> {
         let scannable = Scannable { text: &text, other_strings: &other_strings, analysed: &analysed, profile };
         Ok(Prepared::New(NewDocument {
             input: self.input.clone(),
+            schema: self.schema.clone(),
             row,
             scanned: matcher.scan(view, &scannable)?,
             fence: matcher.fence,

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::ids::DocId;
 use crate::input::Chunk;
-use crate::record::{Document, Received, Record, Refusal};
+use crate::record::{Document, Received, Record, Refusal, has_all_text};
 use crate::store::{DocumentRow, View};
 
 /// The document that this record is, if it is stored. `row` is its row in `chunk`.
@@ -27,13 +27,16 @@ pub fn objection(view: &View, doc: DocId, stored: &DocumentRow, now: &Record) ->
             || exact != now.example.as_ref().map(|example| example.exact)
             || stored.document.title != now.document.title;
     }
+    if stored.document.options != now.document.options {
+        has_other_content |= has_all_text(&view.envelope(doc, stored)?.json) != has_all_text(&now.envelope.json);
+    }
     Ok(refusal(&stored.document, &now.document, has_other_content))
 }
 
 /// The same, where it is known whether other fields are compared.
 pub fn refusal(stored: &Document, now: &Document, has_other_content: bool) -> Option<Refusal> {
     let differences = [
-        (has_other_content, "compared fields (--text-field, --compare, --ignore-field)"),
+        (has_other_content, "compared fields (--text-field, --compare, --ignore-field, --page-text)"),
         (!has_other_content && stored.treatment.profile != now.treatment.profile, "--profile"),
         (stored.treatment.threshold != now.treatment.threshold, "--threshold"),
         (stored.license != now.license, "--license"),

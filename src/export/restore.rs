@@ -30,7 +30,7 @@ impl DecoderFactory for Restorer {
         let (spelt_as, convert): (DataType, Conversion) = match field.data_type() {
             DataType::FixedSizeBinary(16) if field.extension_type_name() == Some(UUID) => (DataType::Utf8, uuids),
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView => (DataType::Utf8, bytes),
-            DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => (DataType::Utf8, times),
+            DataType::Timestamp(..) | DataType::Date32 => (DataType::Utf8, times),
             DataType::Map(entries, _) if !has_string_keys(entries) => (DataType::List(entries.clone()), map),
             _ => return Ok(None),
         };
@@ -91,7 +91,7 @@ fn times(texts: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
         DataType::Timestamp(..) => {
             Ok(arrow_array::make_array(units.into_data().into_builder().data_type(data_type.clone()).build()?))
         }
-        _ => cast(&cast(&cast_with_options(&units, &DataType::Int32, &strictly)?, &DataType::Date32)?, data_type),
+        _ => cast(&cast_with_options(&units, &DataType::Int32, &strictly)?, data_type),
     }
 }
 

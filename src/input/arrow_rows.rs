@@ -56,6 +56,8 @@ fn exported_field(field: Field) -> Field {
             );
         }
         (_, DataType::Interval(_)) => DataType::Utf8,
+        // Parquet's dates are days.
+        (_, DataType::Date64) => DataType::Date32,
         (_, DataType::RunEndEncoded(_, values)) => values.data_type().clone(),
         (_, other) => other.clone(),
     };
@@ -80,7 +82,13 @@ pub fn write(batch: &RecordBatch, fields: &Fields, output: &mut Output) -> io::R
         writers.push((field, writer(field, column).map_err(|_| unreadable(field))?));
     }
     let mut record = object(writers);
-    (0..batch.num_rows()).try_for_each(|row| output.record(|json| Ok(record(row, json))))
+    for row in 0..batch.num_rows() {
+        output.record(|json| {
+            record(row, json);
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 /// Undoes the layouts that change no value, and turns variants into JSON text.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::record::Refusal;
+use crate::record::{Refusal, repair_line};
 
 /// Large enough that hand-overs cost nothing, and small enough to stay in a core's cache.
 pub const CHUNK_BYTES: usize = 1 << 19;
@@ -44,6 +44,13 @@ impl Chunk {
         // Files that were joined with `cat` have a byte order mark in the middle.
         let lines = lines.map(|line| line.strip_prefix("\u{feff}".as_bytes()).map_or(line, <[u8]>::trim_ascii));
         (self.first_row..).zip(lines).filter(|(_, line)| !line.is_empty() || self.refusal.is_some())
+    }
+
+    /// The same, with what only Python calls JSON made valid.
+    pub(crate) fn repaired(self) -> Self {
+        let lines = self.lines.split_inclusive(|&byte| byte == b'\n');
+        let lines = Vec::from_iter(lines.flat_map(|line| repair_line(line).unwrap_or_else(|| line.into())));
+        Self { lines: lines.into(), ..self }
     }
 
     /// The id of a record that has none.

@@ -52,7 +52,7 @@ fn broken(cause: impl std::fmt::Display) -> io::Error {
 fn open(file: &File) -> Result<(ArrowReaderMetadata, Schema)> {
     let footer = ParquetMetaDataReader::new().parse_and_finish(file)?;
     let stored = footer.file_metadata().schema_descr_ptr();
-    let footer = Arc::new(with_raw_intervals(footer)?);
+    let footer = Arc::new(corrected(footer)?);
     let load = |options: ArrowReaderOptions| ArrowReaderMetadata::try_new(footer.clone(), options);
     // The writer's Arrow schema is only a hint, and may be one that this library does not know.
     let mut metadata =
@@ -131,8 +131,9 @@ fn has_nanoseconds(file: &File, leaf: usize) -> Result<bool> {
     Ok(needs_them)
 }
 
-/// The library reads an interval without its months, so intervals are read as their bytes.
-fn with_raw_intervals(footer: ParquetMetaData) -> Result<ParquetMetaData> {
+/// The library reads an interval without its months, so intervals are read as their bytes. And it reads nothing of a
+/// file whose total of rows was left at 0, as early writers did, so that is counted again.
+fn corrected(footer: ParquetMetaData) -> Result<ParquetMetaData> {
     fn raw(node: &TypePtr) -> Result<TypePtr> {
         let info = node.get_basic_info();
         Ok(Arc::new(match node.as_ref() {
@@ -150,7 +151,7 @@ fn with_raw_intervals(footer: ParquetMetaData) -> Result<ParquetMetaData> {
     let schema = SchemaDescriptor::new(raw(&file.schema_descr().root_schema_ptr())?);
     let file = FileMetaData::new(
         file.version(),
-        file.num_rows(),
+        footer.row_groups().iter().map(|group| group.num_rows()).fold(0, i64::saturating_add),
         file.created_by().map(String::from),
         file.key_value_metadata().cloned(),
         Arc::new(schema),

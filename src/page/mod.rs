@@ -14,6 +14,7 @@ use self::text::{Length, length, render};
 
 /// Kept in each record that is reduced. Change them with the libraries' versions or the rules of this folder.
 pub const MAIN_CONTENT: &str = "dom_smoothie-0.19+2";
+pub const VISIBLE_TEXT: &str = "visible-text-1";
 
 const LEAST_ARTICLE_BYTES: usize = 250;
 

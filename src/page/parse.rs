@@ -11,8 +11,8 @@ const MAX_DEPTH: usize = 512;
 /// open grows with its square. They only style the text.
 const STYLES: [&str; 13] = ["b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"];
 const NEVER_NEST: [&str; 19] = [
-    "a", "area", "br", "col", "dd", "dt", "hr", "img", "input", "li", "link", "meta", "option", "p", "path", "td", "th",
-    "tr", "wbr",
+    "a", "area", "br", "col", "dd", "dt", "hr", "img", "input", "li", "link", "meta", "option", "p", "path", "td",
+    "th", "tr", "wbr",
 ];
 
 pub fn parse(html: &str) -> Result<Document, String> {

@@ -119,9 +119,6 @@ impl<'a> Fields<'a> {
         serde_json::from_str(record).map_err(|error| {
             let (before, rest) = record.as_bytes().split_at(error.column().saturating_sub(1).min(record.len()));
             let hint = match rest {
-                _ if rest.starts_with(b"NaN") || rest.starts_with(b"Infinity") => {
-                    "; JSON has no NaN or Infinity, so write null"
-                }
                 [b'{', ..] if before.trim_ascii_end().ends_with(b"}") => {
                     "; each record must end with a line feed, which curl keeps only with --data-binary"
                 }

@@ -24,12 +24,12 @@ use sha2::{Digest, Sha256};
 pub use document::Document;
 pub use envelope::Envelope;
 pub use example::{Example, FieldDigests};
-pub use html::reduce_html;
+pub use html::{PageText, has_all_text, reduce_html, reduce_html_to};
 pub use json::{Fields, Json};
 pub use layout::Layout;
 pub use options::RecordOptions;
 pub use prompts::{PromptKey, Reach, Words};
-pub use repair::repair;
+pub use repair::{repair, repair_line};
 pub use report::FieldReport;
 pub use roles::{BODIES, FieldRole, is_prose, is_text_field, plain_name};
 pub use selection::Selection;
@@ -105,7 +105,11 @@ impl<'a> Received<'a> {
 
     /// `report` hears what became of its fields.
     pub fn read(&self, options: &RecordOptions, report: &mut FieldReport) -> Result<Record, Refusal> {
-        match if options.text_field.is_empty() { reduce_html(&self.fields)? } else { None } {
+        match if options.text_field.is_empty() {
+            reduce_html_to(options.page_text.unwrap_or_default(), &self.fields)?
+        } else {
+            None
+        } {
             Some(reduced) => self.read_as(&reduced, &Fields::parse(&reduced)?, options, report),
             None => self.read_as(self.json, &self.fields, options, report),
         }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
+use super::html::PageText;
 use super::selection::Selection;
 use super::time::DateOrder;
 use crate::ids::ShortHash;
@@ -48,6 +49,10 @@ pub struct RecordOptions {
     /// How to read a date such as 01/02/2024
     #[arg(long, value_name = "ORDER")]
     pub date_order: Option<DateOrder>,
+    /// How much of an HTML page becomes its text [default: main]
+    #[arg(long, value_name = "PART")]
+    #[param(inline)]
+    pub page_text: Option<PageText>,
 }
 
 impl RecordOptions {

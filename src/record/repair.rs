@@ -34,6 +34,11 @@ pub fn repair(json: &str) -> Option<String> {
     (copied > 0).then(|| repaired + &json[copied..])
 }
 
+/// The same for a line that may not be text.
+pub fn repair_line(line: &[u8]) -> Option<Vec<u8>> {
+    repair(simdutf8::basic::from_utf8(line).ok()?).map(String::into_bytes)
+}
+
 /// The value of the `\uXXXX` that `bytes` starts with.
 fn code_unit(bytes: &[u8]) -> Option<u16> {
     u16::from_str_radix(str::from_utf8(bytes.strip_prefix(b"\\u")?.get(..4)?).ok()?, 16).ok()

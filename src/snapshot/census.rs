@@ -13,6 +13,7 @@ use super::languages::Languages;
 use super::membership::BySplit;
 use super::options::Plan;
 use super::sorter::Sorter;
+use super::stratify::stratum_name;
 use crate::error::{Error, Result};
 use crate::evals;
 use crate::ids::{DocId, DocKey};
@@ -21,7 +22,6 @@ use crate::record::Document;
 use crate::store::{Part, Split, View, Withholding, tables};
 
 const MAX_STRATA: usize = 1000;
-const MAX_STRATUM_CHARS: usize = 64;
 
 /// Sorts by unit, then by cluster, and then the better document first.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -140,11 +140,6 @@ impl<'a> Census<'a> {
                 Some(field) => Selector(field).values(view, &row, &view.envelope(doc, &row)?)?.join(","),
                 None => String::new(),
             };
-            if value.chars().nth(MAX_STRATUM_CHARS).is_some() {
-                return Err(Error::Invalid(format!(
-                    "the --stratify field has a value longer than the limit of {MAX_STRATUM_CHARS} characters"
-                )));
-            }
             let facts = Facts {
                 key: document.key,
                 doc,
@@ -152,14 +147,15 @@ impl<'a> Census<'a> {
                 has_relatives: related.contains(doc.0),
                 tokens: placement.content.tokens,
                 language: census.languages.number(document.language.as_deref(), placement.content.script),
-                stratum: *strata.entry(value).or_insert_with_key(|value| {
+                stratum: *strata.entry(stratum_name(value)).or_insert_with_key(|value| {
                     census.strata.push(value.clone());
                     census.strata.len() as u16 - 1
                 }),
             };
             if strata.len() > MAX_STRATA {
                 return Err(Error::Invalid(format!(
-                    "the --stratify field has more values than the limit of {MAX_STRATA}"
+                    "the --stratify field has more values than the limit of {MAX_STRATA}, from the document {} on",
+                    document.key
                 )));
             }
             let rank = rank(&context.sketcher.policy.ranking, document, facts.tokens);

@@ -1,5 +1,7 @@
 //! The columns that a snapshot's records have between them.
 
+use std::collections::BTreeMap;
+
 use arrow_schema::{DataType, Field};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
@@ -66,14 +68,26 @@ struct Tally {
 
 /// The columns of all that a snapshot keeps.
 pub fn columns(view: &View, membership: &Membership, with_cluster: bool) -> Result<Vec<(String, Column)>> {
-    let mut tally = Tally::default();
+    let declared = view.declared_types()?;
+    let mut tallies = BTreeMap::<_, Tally>::new();
     for row in view.living() {
         let (doc, row) = row?;
         if membership.keeps(doc) {
-            tally.add(&Fields::parse(&view.envelope(doc, &row)?.json).map_err(Error::Corrupt)?);
+            let envelope = view.envelope(doc, &row)?;
+            tallies.entry(declared.of(doc)).or_default().add(&Fields::parse(&envelope.json).map_err(Error::Corrupt)?);
         }
     }
-    let mut columns = tally.commonest();
+    let mut columns = Vec::new();
+    for (types, tally) in tallies {
+        let types = types.map(|(_, schema)| column_types::decode(schema)).unwrap_or_default();
+        let typed = |(name, json): (String, Column)| match types.find(&name) {
+            Some((_, field)) if *field.data_type() != DataType::Null && json != Column::Rest => {
+                (name, Column::Typed { arrow: Some(column_types::encode([field.clone()])), json: json.into() })
+            }
+            _ => (name, json),
+        };
+        unite_columns(&mut columns, &Vec::from_iter(tally.commonest().into_iter().map(typed)));
+    }
     if with_cluster {
         columns.retain(|(name, _)| !CLUSTER_FIELDS.contains(&name.as_str()));
         columns.extend(CLUSTER_FIELDS.map(String::from).into_iter().zip([Column::String, Column::Int]));
@@ -130,7 +144,7 @@ fn named<'a>(columns: &'a mut Vec<(String, Column)>, name: &str) -> &'a mut Colu
 }
 
 /// Widens the columns of some records to fit those of others too.
-pub fn unite_columns(columns: &mut Vec<(String, Column)>, others: &[(String, Column)]) -> Result<()> {
+pub fn unite_columns(columns: &mut Vec<(String, Column)>, others: &[(String, Column)]) {
     for (name, other) in others {
         named(columns, name).unite(other);
     }
@@ -138,7 +152,6 @@ pub fn unite_columns(columns: &mut Vec<(String, Column)>, others: &[(String, Col
         columns.truncate(MOST_COLUMNS - 1);
         *named(columns, REST) = Column::Rest;
     }
-    Ok(())
 }
 
 impl Column {

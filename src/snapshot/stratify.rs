@@ -7,6 +7,16 @@ use super::manifest::{Stratification, Stratum};
 use super::options::Plan;
 use crate::store::Split;
 
+const MAX_NAME_CHARS: usize = 64;
+
+/// A value as the manifest shows it. A long one is cut, and told from others by a digest.
+pub fn stratum_name(value: String) -> String {
+    if value.chars().nth(MAX_NAME_CHARS).is_none() {
+        return value;
+    }
+    format!("{value:.55}…{:08x}", xxhash_rust::xxh3::xxh3_64(value.as_bytes()) as u32)
+}
+
 /// What is kept of one value in one split, and what is to be exported.
 #[derive(Clone, Copy, Default)]
 struct Cell {
@@ -18,6 +28,8 @@ struct Cell {
 
 pub struct Sampler<'a> {
     plan: &'a Plan,
+    /// The plan's targets, by the names of their strata.
+    targets: BTreeMap<String, f64>,
     values: Vec<String>,
     cells: Vec<[Cell; 3]>,
 }
@@ -25,9 +37,11 @@ pub struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     /// `values` are the field's values by number.
     pub fn new(plan: &'a Plan, mut values: Vec<String>) -> Self {
-        let absent: Vec<_> = plan.targets.keys().filter(|value| !values.contains(value)).cloned().collect();
+        let targets =
+            BTreeMap::from_iter(plan.targets.iter().map(|(value, &share)| (stratum_name(value.clone()), share)));
+        let absent: Vec<_> = targets.keys().filter(|value| !values.contains(value)).cloned().collect();
         values.extend(absent);
-        Self { plan, cells: vec![Default::default(); values.len()], values }
+        Self { plan, targets, cells: vec![Default::default(); values.len()], values }
     }
 
     pub fn count(&mut self, stratum: u16, split: Split) {
@@ -40,16 +54,16 @@ impl<'a> Sampler<'a> {
     fn targets(&self) -> Vec<f64> {
         let kept = |cells: &[Cell; 3]| cells.iter().map(|cell| cell.kept).sum::<u64>() as f64;
         let total = self.cells.iter().map(kept).sum::<f64>().max(1.0);
-        let unlisted = self.values.iter().zip(&self.cells).filter(|(value, _)| !self.plan.targets.contains_key(*value));
+        let unlisted = self.values.iter().zip(&self.cells).filter(|(value, _)| !self.targets.contains_key(*value));
         let rest = 1.0 - unlisted.map(|(_, cells)| kept(cells)).sum::<f64>() / total;
-        let target = |(value, cells)| self.plan.targets.get(value).map_or(kept(cells) / total, |share| share * rest);
+        let target = |(value, cells)| self.targets.get(value).map_or(kept(cells) / total, |share| share * rest);
         self.values.iter().zip(&self.cells).map(target).collect()
     }
 
     /// Sizes each split as large as its scarcest value allows, but aims at no less than half of it.
     pub fn plan_rows(&mut self) {
         let targets = self.targets();
-        for split in (0..3).filter(|_| !self.plan.targets.is_empty()) {
+        for split in (0..3).filter(|_| !self.targets.is_empty()) {
             let repeats = if Split::ALL[split] == Split::Train { u64::from(self.plan.max_repeats) } else { 1 };
             let total = self.cells.iter().map(|cells| cells[split].kept).sum::<u64>() as f64;
             let present =
@@ -76,8 +90,7 @@ impl<'a> Sampler<'a> {
     pub fn table(&self) -> Option<Stratification> {
         let field = self.plan.splitting.stratify.clone()?;
         let is_shown = |&stratum: &usize| {
-            self.cells[stratum].iter().any(|cell| cell.kept > 0)
-                || self.plan.targets.contains_key(&self.values[stratum])
+            self.cells[stratum].iter().any(|cell| cell.kept > 0) || self.targets.contains_key(&self.values[stratum])
         };
         let mut order: Vec<usize> = (0..self.values.len()).filter(is_shown).collect();
         order.sort_by_key(|&stratum| &self.values[stratum]);

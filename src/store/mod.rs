@@ -5,6 +5,7 @@
 
 mod buckets;
 mod changes;
+mod declared;
 mod documents;
 mod filter;
 mod format3;
@@ -34,6 +35,7 @@ use roaring::RoaringBitmap;
 use rocksdb::{ColumnFamily, DB, WriteBatch, WriteOptions};
 use rustix::process::{Resource, getrlimit};
 
+pub use declared::Schema;
 pub use lock::{Access, DirectoryLock};
 pub use lookup::Keyed;
 pub use markers::{FORMAT_FILE, FORMAT_VERSION};

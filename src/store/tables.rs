@@ -98,6 +98,10 @@ tables! {
 
     /// A digest of each `--group-by` value that a deleted document had, with the field's name.
     Bequests in Snapshots b"g": (DocId, [u8; 16], String) => (), compact;
+    /// The schemas of the Parquet and Arrow files that documents came from, by digest, with the first such document.
+    Schemas in Catalog b"y": [u8; 8] => (DocId, String), compact;
+    /// The digest of the schema of this document and those after it.
+    SchemaChanges in Catalog b"z": DocId => Option<u64>, compact;
     Identities in Catalog b"i": IndexId => Identity, json;
     Heads in Catalog b"h": () => Head, json;
     Segments in Catalog b"g": SegmentId => SegmentRow, json;

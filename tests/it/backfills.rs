@@ -375,3 +375,25 @@ fn prompts_urls_and_mirrors_are_judged_as_in_one_store() {
     assert_eq!(count(&members, "state", "duplicate"), 12);
     assert!(members.iter().all(|member| member["duplicateClusterSize"] == 2));
 }
+
+#[test]
+fn column_types_and_pythons_json_survive_a_backfill() {
+    use arrow_array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
+    const PNG: &[u8] = b"\x89PNG";
+    let texts = StringArray::from_iter_values((0..20).map(|seed| words(seed, 30)));
+    let columns: [ArrayRef; 2] = [std::sync::Arc::new(texts), std::sync::Arc::new(BinaryArray::from(vec![PNG; 20]))];
+    let batch = RecordBatch::try_from_iter(["text", "icon"].into_iter().zip(columns)).unwrap();
+    let mut file = parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    file.write(&batch).unwrap();
+    let site = Site::new();
+    site.write("in/a.parquet", file.into_inner().unwrap());
+    site.write("in/b.jsonl", r#"{"text": "cut \ud83d", "icon": NaN}"#);
+    Job::read(&site, "in --format parquet --parts 3").run_parts().write().merge().exits(0);
+    let mut icons = Vec::new();
+    for shard in site.files("out/data").into_values() {
+        for batch in Parquet::try_new(bytes::Bytes::from(shard)).unwrap().build().unwrap().map(Result::unwrap) {
+            icons.extend(batch["icon"].as_binary::<i32>().iter().map(|icon| icon == Some(PNG)));
+        }
+    }
+    assert_eq!((icons.len(), icons.iter().filter(|&&is_png| is_png).count()), (21, 20));
+}

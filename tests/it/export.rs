@@ -52,6 +52,21 @@ fn a_page_crawled_on_three_days_is_exported_with_its_clusters_size() {
 }
 
 #[test]
+fn no_one_record_stops_a_stratified_freeze_or_an_export() {
+    let wide = Value::from_iter((0..2500).map(|number| (format!("k{number}"), number)));
+    let long = ["a", "b"].map(|end| "x".repeat(64) + end);
+    let site = Site::with(&[
+        plus(plus(doc(1, "one"), json!({"kind": long[0]})), wide),
+        plus(doc(2, "two"), json!({"kind": long[1]})),
+    ]);
+    let manifest = site.json("snapshot freeze s --stratify kind");
+    let strata = manifest["stratification"]["values"].as_array().unwrap();
+    assert!(strata.len() == 2 && strata.iter().all(|stratum| string(&stratum["value"]).chars().count() == 64));
+    site.run("snapshot export s --out out").exits(0).says("--format parquet");
+    assert!(site.exported("out", "").iter().any(|record| record["k2499"] == 2499));
+}
+
+#[test]
 fn an_export_never_overwrites_files() {
     let site = frozen(&pages(0..5));
     site.write("mine/README.md", "mine");

@@ -81,7 +81,11 @@ fn archives_give_their_pages() {
 
 #[test]
 #[ignore = "reads DEDUPD_TEST_DATA"]
-fn padded_gzip_gives_its_lines() {
+fn pythons_json_and_padded_gzip_give_their_lines() {
+    assert_eq!(
+        Value::from(exported("python.jsonl")),
+        json!([{"text": "a b c", "score": null}, {"text": "d e f \u{fffd}"}, {"text": "fine"}, {"text": "g h i", "title": "cut \u{fffd}"}])
+    );
     assert_eq!(site().json("ingest field/padded.jsonl.gz")["new"], 1);
 }
 
@@ -91,7 +95,8 @@ fn padded_gzip_gives_its_lines() {
 fn news_pages_give_their_articles() {
     fn runs(text: &Value) -> HashMap<String, usize> {
         let text = string(text);
-        let words = Vec::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()));
+        let words =
+            Vec::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()));
         let mut runs = HashMap::new();
         for run in words.windows(4) {
             *runs.entry(run.join(" ")).or_default() += 1;

@@ -184,6 +184,30 @@ fn manual_pages_that_share_their_longest_section_stay_distinct_and_whole() {
 }
 
 #[test]
+fn all_visible_text_is_an_option() {
+    let site = Site::new();
+    site.write(
+        "a.html",
+        "<title>T</title><script>x()</script><nav>Home</nav><p>Body <b>text</b></p><footer>Legal</footer>",
+    );
+    for (part, text) in [("main", "Body text"), ("all", "Home\n\nBody text\n\nLegal")] {
+        site.json(&format!("run a.html --out {part} --page-text {part} --data store-{part}"));
+        assert_eq!(site.exported(part, "")[0]["text"], text);
+    }
+    site.run("ingest a.html --data store-all").exits(1).says("--page-text");
+}
+
+#[test]
+fn what_pythons_json_module_writes_is_read_in_records_and_benchmarks() {
+    let site = Site::new();
+    site.write("in.jsonl", format!("{{\"question\": \"{} \\ud83d\", \"score\": [NaN, -Infinity]}}\n", words(1, 30)));
+    assert_eq!(site.json("ingest in.jsonl")["new"], 1);
+    assert_eq!(site.json("ingest in.jsonl")["unchanged"], 1);
+    site.json("eval add quiz in.jsonl");
+    assert_eq!(site.check_text(&words(1, 30))["contamination"], "contaminated");
+}
+
+#[test]
 fn a_page_that_never_closes_its_fonts_is_read() {
     let site = Site::new();
     let lines = (0..20_000).map(|line| format!("<p><font color=#{line:06x}><b class=c{line}>line {line}</p>"));
@@ -240,6 +264,19 @@ fn a_list_replaces_an_earlier_one_and_no_other_file() {
     let mut states = Vec::from_iter(parse_lines(&site.read("members")).iter().map(|member| string(&member["state"])));
     states.sort();
     assert_eq!(states, ["duplicate", "kept"]);
+}
+
+#[test]
+fn a_parquet_file_that_claims_no_rows_gives_those_of_its_row_groups() {
+    let texts: arrow_array::ArrayRef = std::sync::Arc::new(arrow_array::StringArray::from(vec!["a", "b", "c"]));
+    let batch = arrow_array::RecordBatch::try_from_iter([("text", texts)]).unwrap();
+    let mut file = parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    file.write(&batch).unwrap();
+    let mut bytes = file.into_inner().unwrap();
+    // In Thrift: a total of 3, and then a list of one row group.
+    let total = bytes.windows(4).position(|field| field == [0x16, 6, 0x19, 0x1c]).unwrap();
+    bytes[total + 1] = 0;
+    assert_eq!(Site::new().pipe("ingest - --json", bytes).exits(0).json()["read"], 3);
 }
 
 #[test]

@@ -204,7 +204,9 @@ impl<R: BufRead> Read for Watched<R> {
             if let Some(line) = fault {
                 return Err(misquoted(line));
             }
-            if let Some(line) = self.survey.merging().filter(|_| self.survey.separator == b'\t' && self.quoting == Quoting::Double) {
+            if let Some(line) =
+                self.survey.merging().filter(|_| self.survey.separator == b'\t' && self.quoting == Quoting::Double)
+            {
                 return Err(may_merge(line));
             }
         }

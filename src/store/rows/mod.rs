@@ -119,6 +119,9 @@ pub struct Head {
     pub restored: Commit,
     /// Whether any document has a `derivedFrom`, or is `synthetic`.
     pub has_lineage: bool,
+    /// The digest of the last document's schema.
+    #[serde(default)]
+    pub last_schema: Option<u64>,
     pub fence: Fence,
     /// Every stored document has been scanned against the sets up to this fence.
     pub scanned_fence: Fence,

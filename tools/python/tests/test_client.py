@@ -38,7 +38,7 @@ def test_one_record(client):
     assert client.status().documents == 1
     with pytest.raises(TypeError, match="neither true nor false"):
         bool(leaked)
-    for bad in ({"title": "no text"}, {"text": object()}):
+    for bad in ({}, {"text": object()}):
         with pytest.raises(dedupd.Refused, match="rejected"):
             client.check(bad)
 
@@ -52,13 +52,12 @@ def test_unknown_is_not_clean(bare):
 @pytest.mark.parametrize("way", WAYS)
 def test_a_rejected_record_keeps_its_place(client, way):
     bad = [
-        {"title": "no text"},
+        {},
         b"",
         b" \n",
         b"\xef\xbb\xbf",
         b"{broken",
         None,
-        "\ud800",
         {"text": object()},
         b'{"a": "\xff"}',
     ]
