@@ -18,6 +18,19 @@ pub const VISIBLE_TEXT: &str = "visible-text-1";
 
 const LEAST_ARTICLE_BYTES: usize = 250;
 
+/// The main content of a text that is a whole HTML page, as some corpora hold them.
+pub fn held_in(text: &str) -> Option<String> {
+    let start = text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).as_bytes();
+    start.first().filter(|&&first| first == b'<')?;
+    let start = start[..start.len().min(512)].to_ascii_lowercase();
+    let has = |tag: &[u8]| memchr::memmem::find(&start, tag).is_some();
+    if !has(b"<!doctype html") && !has(b"<html") {
+        return None;
+    }
+    // The extractor meets every page on the web, and one that trips it is then compared as it is.
+    std::panic::catch_unwind(|| main_content(text)).ok()?.ok().filter(|content| !content.is_empty())
+}
+
 pub fn visible_text(html: &str) -> Result<String, String> {
     let page = parse::parse(html)?;
     furniture::remove_unseen(page.root());

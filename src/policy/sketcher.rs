@@ -10,6 +10,7 @@ use super::{CANDIDATE_MARGIN, Fingerprint, Policy, ProfileSettings};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::ids::labelled;
+use crate::page;
 use crate::profile::{Profile, Syntax, Threshold, Treatment};
 use crate::sketch::{Banding, Sketch};
 use crate::text::{Analysed, PROBES};
@@ -104,7 +105,14 @@ impl Sketcher {
 
     /// The shingles of `text` in order, repeats included. `analysed` is its analysis.
     pub fn shingles(&self, treatment: Treatment, text: &str, analysed: &Analysed) -> Buffer<u64> {
-        treatment.shingles(text, analysed, self.shingle_size(treatment.profile))
+        let size = self.shingle_size(treatment.profile);
+        // Markup would hide that a page is related to its plain copy.
+        if treatment.profile == Profile::Text
+            && let Some(content) = page::held_in(text)
+        {
+            return treatment.shingles(&content, &Analysed::of_text(&content), size);
+        }
+        treatment.shingles(text, analysed, size)
     }
 
     pub fn shingles_of(&self, treatment: Treatment, text: &str) -> Buffer<u64> {

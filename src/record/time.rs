@@ -50,6 +50,11 @@ pub fn parse_time(text: &str, order: Option<DateOrder>) -> Result<i64, Refusal> 
 }
 
 fn recognise(text: &str, order: Option<DateOrder>) -> Result<Option<i64>, Refusal> {
+    match text {
+        "infinity" => return Ok(Some(Timestamp::MAX.as_second())),
+        "-infinity" => return Ok(Some(Timestamp::MIN.as_second())),
+        _ => {}
+    }
     if let Some(number) = text.parse::<f64>().ok().filter(|number| number.is_finite()) {
         return Ok(from_number(text, number));
     }
@@ -70,7 +75,9 @@ fn recognise(text: &str, order: Option<DateOrder>) -> Result<Option<i64>, Refusa
 }
 
 fn in_utc(time: DateTime) -> Option<i64> {
-    Offset::UTC.to_timestamp(time).ok().map(Timestamp::as_second)
+    // Databases write 9999-12-31 for "never", which is a day past the last timestamp.
+    let nearest = if time.year() > 0 { Timestamp::MAX } else { Timestamp::MIN };
+    Some(Offset::UTC.to_timestamp(time).unwrap_or(nearest).as_second())
 }
 
 /// A year, a date or time without separators, or seconds to nanoseconds since 1970.

@@ -58,6 +58,10 @@ fn parquet_and_arrow_give_their_values() {
     assert_eq!(exported("duck_inf.parquet")[0]["v"], "infinity");
     assert_eq!(exported("duck_uuid.parquet")[0]["v"], "550e8400-e29b-41d4-a716-446655440000");
     assert_eq!(exported("duck_variant.parquet")[0]["v"], json!({"a": "hello world"}));
+    assert_eq!(
+        column(&exported("spark_int96.parquet"), "timestamp"),
+        "2024-03-01T12:00:00 9999-12-31T00:00:00 1600-01-01T00:00:00"
+    );
     let partitioned = exported("hive");
     assert_eq!([column(&partitioned, "source"), column(&partitioned, "lang")], ["wiki forum", "en de"]);
     let summary = site().json("ingest field/hf_saved");

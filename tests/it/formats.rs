@@ -198,6 +198,21 @@ fn all_visible_text_is_an_option() {
 }
 
 #[test]
+fn a_page_held_in_a_text_is_related_to_its_plain_copy_and_exported_as_it_came() {
+    let paragraphs = [1, 2, 3].map(|seed| words(seed, 40));
+    let body = String::from_iter(
+        paragraphs.iter().map(|text| format!("<p>{}</p>", text.replace(' ', " <span class=w></span>"))),
+    );
+    let html = format!("<!DOCTYPE html><html><script>{}</script><body>{body}</body></html>", words(9, 300));
+    let site = Site::with(&[doc("html", &html), doc("plain", paragraphs.join("\n"))]);
+    assert_eq!(site.json("status")["clusters"], 1);
+    site.is_sound();
+    site.freeze("s");
+    site.json("snapshot export s --out out");
+    assert!(site.exported("out", "").contains(&doc("html", html)));
+}
+
+#[test]
 fn what_pythons_json_module_writes_is_read_in_records_and_benchmarks() {
     let site = Site::new();
     site.write("in.jsonl", format!("{{\"question\": \"{} \\ud83d\", \"score\": [NaN, -Infinity]}}\n", words(1, 30)));

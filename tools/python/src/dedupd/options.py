@@ -18,6 +18,7 @@ class RecordOptions(TypedDict, total=False):
     timestamp: str | None
     profile: Literal["text", "short", "code", "dialogue", "ocr", "log"] | None
     date_order: str | None
+    page_text: Literal["main", "all"] | None
 
 
 class FreezeOptions(TypedDict, total=False):
