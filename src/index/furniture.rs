@@ -5,10 +5,9 @@
 //! other lacks become bucket keys. They lead from a page in doubt to the pages that may share its furniture.
 
 use super::BUCKET_CAP;
-use super::redundancy::{Judged, OwnText, Redundancy};
+use super::redundancy::{Judged, Redundancy};
 use crate::error::Result;
 use crate::ids::DocId;
-use crate::policy::Sketcher;
 use crate::profile::Profile;
 use crate::sketch::ShingleSet;
 use crate::store::View;
@@ -19,15 +18,16 @@ const KEYS_AN_END: usize = 4;
 /// Text is furniture if two of so many pages in other clusters have it.
 const WITNESSES: usize = 3;
 
-/// The places of the shingles that stand for the start of a page, and for its end.
-fn end_places(shingles: &[u64]) -> [Vec<usize>; 2] {
+/// The shingles that stand for the start of a page, and for its end.
+fn ends_of(shingles: &[u64]) -> [Vec<u64>; 2] {
     let count = shingles.len().min(END_SHINGLES);
-    [0..count, shingles.len() - count..shingles.len()].map(|end| {
-        let mut places = Vec::from_iter(end);
-        places.sort_unstable_by_key(|&place| shingles[place]);
-        places.truncate(KEYS_AN_END);
-        places
-    })
+    [&shingles[..count], &shingles[shingles.len() - count..]].map(|end| least(end.to_vec()))
+}
+
+fn least(mut shingles: Vec<u64>) -> Vec<u64> {
+    shingles.sort_unstable();
+    shingles.truncate(KEYS_AN_END);
+    shingles
 }
 
 /// The least shingles would otherwise crowd one end of the buckets' range.
@@ -37,21 +37,15 @@ fn bucket_key(shingle: u64) -> u64 {
 
 /// Every key that a page with these shingles can be filed under, or look for.
 pub fn furniture_keys(shingles: &[u64]) -> impl Iterator<Item = u64> {
-    end_places(shingles).concat().into_iter().map(|place| bucket_key(shingles[place]))
+    ends_of(shingles).concat().into_iter().map(bucket_key)
 }
 
 /// The keys of what either of two near pages has at its ends and the other lacks.
-pub fn keys_of_pair(sketcher: &Sketcher, new: &[u64], stored: &ShingleSet) -> Vec<u64> {
-    let keys_of = |shingles: &[u64], other: &ShingleSet| {
-        let is_own = other.lacks_each(shingles);
-        let mut places = end_places(shingles).concat();
-        places.retain(|&place| is_own[place]);
-        if places.is_empty() || OwnText::of(sketcher, Profile::Text, &is_own).tokens == 0 {
-            return Vec::new();
-        }
-        places.into_iter().map(|place| bucket_key(shingles[place])).collect()
-    };
-    [keys_of(new, stored), keys_of(&stored.distinct(), &ShingleSet::new(new))].concat()
+pub fn keys_of_pair(new: &[u64], stored: &ShingleSet) -> impl Iterator<Item = u64> {
+    let only_new = ends_of(new).concat().into_iter().filter(|&shingle| !stored.has(shingle));
+    let only_stored =
+        stored.ends(END_SHINGLES).map(least).concat().into_iter().filter(|shingle| !new.contains(shingle));
+    only_new.chain(only_stored).map(bucket_key)
 }
 
 /// Files the later page of a pair for both, since a view passes over only those entries whose documents came after it.
@@ -65,13 +59,13 @@ pub fn file(view: &mut View, doc: DocId, mut keys: Vec<u64>) -> Result<()> {
 }
 
 /// Clears the flag of each of the page's shingles that is furniture.
-pub fn set_aside(redundancy: &mut Redundancy, judged: Judged, is_own: &mut [bool]) -> Result<()> {
-    for mut places in end_places(judged.shingles) {
-        places.retain(|&place| is_own[place]);
-        let shingles: Vec<_> = places.into_iter().map(|place| judged.shingles[place]).collect();
-        let mut votes = vec![0; is_own.len()];
-        for witness in witnesses(redundancy, judged.doc, &shingles)? {
-            let set = redundancy.sets.of(redundancy.view, redundancy.sketcher, witness, Profile::Text)?;
+pub fn set_aside(redundancy: &mut Redundancy, judged: Judged, keeper: DocId, is_own: &mut [bool]) -> Result<()> {
+    for mut end in ends_of(judged.shingles) {
+        let keepers = redundancy.sets.of(redundancy.view, redundancy.sketcher, keeper, Profile::Text)?;
+        end.retain(|&shingle| !keepers.has(shingle));
+        let mut votes = vec![0u8; is_own.len()];
+        for witness in witnesses(redundancy, judged.doc, &end)? {
+            let set = redundancy.witnesses.of(redundancy.view, redundancy.sketcher, witness, Profile::Text)?;
             for place in (0..is_own.len()).filter(|&place| is_own[place] && set.has(judged.shingles[place])) {
                 votes[place] += 1;
             }
@@ -85,7 +79,7 @@ pub fn set_aside(redundancy: &mut Redundancy, judged: Judged, is_own: &mut [bool
 
 /// Pages of other clusters that have one of these shingles at an end, where a near duplicate of theirs lacks it.
 fn witnesses(
-    Redundancy { view, sketcher, sets, clusters }: &mut Redundancy,
+    Redundancy { view, sketcher, witnesses: sets, clusters, .. }: &mut Redundancy,
     doc: DocId,
     shingles: &[u64],
 ) -> Result<Vec<DocId>> {

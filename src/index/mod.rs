@@ -48,6 +48,7 @@ pub struct Linker {
     pub clusters: Clusters,
     pub sketcher: Arc<Sketcher>,
     candidates: Candidates,
+    witnesses: Sets,
     memory: usize,
 }
 
@@ -76,7 +77,13 @@ struct Found {
 impl Linker {
     /// `memory` is the whole process's budget.
     pub fn new(sketcher: Arc<Sketcher>, memory: usize) -> Self {
-        Self { clusters: Clusters::default(), candidates: Candidates::new(sketcher.clone(), memory), sketcher, memory }
+        Self {
+            clusters: Clusters::default(),
+            candidates: Candidates::new(sketcher.clone(), memory),
+            witnesses: Sets::new(memory / 128),
+            sketcher,
+            memory,
+        }
     }
 
     /// Keeps the cache of clusters within its share of memory. Call it only between documents.
@@ -159,7 +166,7 @@ impl Linker {
                 continue;
             }
             if print.treatment.is_prose() && view.will_commit() {
-                found.furniture_keys.extend(furniture::keys_of_pair(&self.sketcher, &sketch.shingles, set));
+                found.furniture_keys.extend(furniture::keys_of_pair(&sketch.shingles, set));
             }
             view.head.index.near_edges += u64::from(!is_joined);
             found.edges.push(Edge { to: candidate, relation: Relation::Similar, jaccard: Some(jaccard) });
@@ -185,6 +192,7 @@ impl Linker {
                 view,
                 sketcher: &self.sketcher,
                 sets: &mut self.candidates.sets,
+                witnesses: &mut self.witnesses,
                 clusters: &mut self.clusters,
             };
             let mut compared = Vec::new();

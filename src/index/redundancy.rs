@@ -50,6 +50,8 @@ pub struct Redundancy<'a> {
     pub view: &'a View<'a>,
     pub sketcher: &'a Sketcher,
     pub sets: &'a mut Sets,
+    /// The few pages that show a site's furniture are asked again and again, so they have a cache of their own.
+    pub witnesses: &'a mut Sets,
     pub clusters: &'a mut Clusters,
 }
 
@@ -68,7 +70,8 @@ impl Redundancy<'_> {
         let threshold = self.sketcher.drop_threshold(treatment).filter(|_| content.setting == keepers_content.setting);
         let Some(threshold) = threshold else { return Ok(Finding::Distinct) };
         let set = self.sets.of(self.view, self.sketcher, keeper, treatment.profile)?;
-        let jaccard = set.jaccard(shingles);
+        let is_own = set.lacks_each(shingles);
+        let jaccard = set.jaccard_of(is_own.iter().filter(|&&is_own| !is_own).count(), shingles.len());
         // Two source files with the same words differ in an operator, in case, in indentation or in order. That is
         // what tells a program from its buggy twin.
         let is_a_variant = jaccard < 1.0 && content.words.is_some() && content.words == keepers_content.words;
@@ -78,7 +81,7 @@ impl Redundancy<'_> {
         if treatment.is_example {
             return Ok(Finding::Redundant(jaccard));
         }
-        let own = OwnText::of(self.sketcher, treatment.profile, &set.lacks_each(shingles));
+        let own = OwnText::of(self.sketcher, treatment.profile, &is_own);
         Ok(match own {
             OwnText { has_inner_passage: true, .. } => Finding::Distinct,
             OwnText { tokens: ..OWN_TOKENS, .. } => Finding::Redundant(jaccard),
@@ -90,22 +93,22 @@ impl Redundancy<'_> {
     /// Whether the page has nothing of its own, once what near duplicates in other clusters have is set aside.
     pub fn has_only_furniture(&mut self, judged: Judged, keeper: DocId) -> Result<bool> {
         let mut is_own = self.sets.of(self.view, self.sketcher, keeper, Profile::Text)?.lacks_each(judged.shingles);
-        furniture::set_aside(self, judged, &mut is_own)?;
+        furniture::set_aside(self, judged, keeper, &mut is_own)?;
         Ok(OwnText::of(self.sketcher, Profile::Text, &is_own).tokens < OWN_TOKENS)
     }
 }
 
 /// What a page has that its keeper lacks.
-pub struct OwnText {
+struct OwnText {
     /// In runs that are long enough to count.
-    pub tokens: usize,
+    tokens: usize,
     /// Whether one is too long, and too far inside, to be a header or a footer.
     has_inner_passage: bool,
 }
 
 impl OwnText {
     /// `is_own` has a flag for each of the page's shingles.
-    pub fn of(sketcher: &Sketcher, profile: Profile, is_own: &[bool]) -> Self {
+    fn of(sketcher: &Sketcher, profile: Profile, is_own: &[bool]) -> Self {
         if profile == Profile::Short && is_own.len() < FEW_WORDS {
             return Self { tokens: 0, has_inner_passage: is_own.contains(&true) };
         }

@@ -73,7 +73,7 @@ impl ShingleSet {
     }
 
     pub fn outline(&self) -> Outline {
-        Outline::of(&self.distinct())
+        Outline::of(&distinct(&self.shingles))
     }
 
     pub fn bytes(&self) -> usize {
@@ -82,8 +82,12 @@ impl ShingleSet {
 
     /// Exact Jaccard similarity with another document's distinct shingles.
     pub fn jaccard(&self, distinct: &[u64]) -> f64 {
-        let shared = self.has_each(distinct).filter(|&has| has).count();
-        shared as f64 / (self.len + distinct.len() - shared).max(1) as f64
+        self.jaccard_of(self.has_each(distinct).filter(|&has| has).count(), distinct.len())
+    }
+
+    /// The same, where it is known how many of the other's shingles it has.
+    pub fn jaccard_of(&self, shared: usize, others: usize) -> f64 {
+        shared as f64 / (self.len + others - shared).max(1) as f64
     }
 
     /// For each of another document's shingles, whether this set lacks it.
@@ -95,9 +99,11 @@ impl ShingleSet {
         search(&self.shingles, &self.places, shingle).is_ok()
     }
 
-    /// In order, without repeats.
-    pub fn distinct(&self) -> Vec<u64> {
-        distinct(&self.shingles)
+    /// The first and the last `count` of its shingles, not counting repeats.
+    pub fn ends(&self, count: usize) -> [Vec<u64>; 2] {
+        let is_first = |&(place, &shingle): &(usize, &u64)| search(&self.shingles, &self.places, shingle) == Ok(place);
+        let distinct = self.shingles.iter().enumerate().filter(is_first).map(|(_, &shingle)| shingle);
+        [distinct.clone().take(count).collect(), distinct.rev().take(count).collect()]
     }
 }
 

@@ -34,6 +34,7 @@ struct Question {
 pub struct Selection<'a> {
     context: Context<'a>,
     sets: Sets,
+    witnesses: Sets,
     clusters: Clusters,
     cluster: Cluster,
 }
@@ -59,7 +60,13 @@ struct KeeperIndex {
 impl<'a> Selection<'a> {
     pub fn new(context: Context<'a>) -> Self {
         let sets = Sets::new(context.memory / 64);
-        Self { context, sets, clusters: Clusters::default(), cluster: Cluster::default() }
+        Self {
+            context,
+            sets,
+            witnesses: Sets::new(context.memory / 128),
+            clusters: Clusters::default(),
+            cluster: Cluster::default(),
+        }
     }
 
     /// The kept document that this one duplicates. With none, it is kept itself.
@@ -102,7 +109,13 @@ impl<'a> Selection<'a> {
         }
 
         let mut shingles = sketch.as_ref().map(|sketch| sketch.shingles.clone());
-        let mut redundancy = Redundancy { view, sketcher, sets: &mut self.sets, clusters: &mut self.clusters };
+        let mut redundancy = Redundancy {
+            view,
+            sketcher,
+            sets: &mut self.sets,
+            witnesses: &mut self.witnesses,
+            clusters: &mut self.clusters,
+        };
         for place in likeliest {
             let keeper = self.cluster.keepers[place as usize].0;
             let question = Question {
