@@ -39,6 +39,7 @@ mod error;
 mod evals;
 mod export;
 mod files;
+mod folders;
 mod gate;
 mod http;
 mod ids;

@@ -20,6 +20,8 @@ pub use restore::try_restore;
 
 use crate::engine::{Engine, Holdings};
 use crate::error::{Error, IoContext, Result};
+use crate::files::Hashed;
+use crate::store::StoredFile;
 
 const CONTENTS: &str = "backup.json";
 const FILES: &str = "files";
@@ -27,7 +29,7 @@ const FILES: &str = "files";
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BackupRequest {
-    /// The versions of the files that the caller has already.
+    /// The SHA-256 of each of the files that the caller has already.
     pub have: BTreeSet<String>,
 }
 
@@ -46,9 +48,6 @@ struct Entry {
     /// Its path in a data directory.
     name: String,
     bytes: u64,
-    /// The same for the same bytes. Files that change have none.
-    version: Option<String>,
-    /// Empty in the reply.
     sha256: String,
 }
 
@@ -62,21 +61,21 @@ impl Contents {
 
 impl BackupRequest {
     fn has(&self, entry: &Entry) -> bool {
-        entry.version.as_ref().is_some_and(|version| self.have.contains(version))
+        self.have.contains(&entry.sha256)
     }
 }
 
 /// Writes one line that lists the store's files, and then, end to end, those that the caller lacks.
 pub fn send(engine: &Engine, request: &BackupRequest, out: &mut impl Write) -> Result<()> {
     let checkpoint = engine.checkpoint()?;
-    let entries = checkpoint.files.iter().map(|file| Entry {
-        name: file.name.clone(),
-        bytes: file.bytes,
-        version: file.is_immutable.then(|| format!("{}/{}/{}", checkpoint.holdings.history, file.name, file.bytes)),
-        sha256: String::new(),
-    });
-    let contents =
-        Contents { created_at: crate::now(), holdings: checkpoint.holdings.clone(), files: entries.collect() };
+    // A name and a size are not enough: after a disk is rolled back, they come again with other bytes.
+    let entry = |file: &StoredFile| {
+        let mut hashed = Hashed::new(io::sink());
+        File::open(&file.path).and_then(|source| copy_exactly(source, &mut hashed, file.bytes)).at(&file.name)?;
+        Ok(Entry { name: file.name.clone(), bytes: file.bytes, sha256: hashed.sha256() })
+    };
+    let files = checkpoint.files.iter().map(entry).collect::<Result<_>>()?;
+    let contents = Contents { created_at: crate::now(), holdings: checkpoint.holdings.clone(), files };
     writeln!(out, "{}", serde_json::json!(contents)).at("the client")?;
     for (file, _) in checkpoint.files.iter().zip(&contents.files).filter(|(_, entry)| !request.has(entry)) {
         File::open(&file.path).and_then(|source| copy_exactly(source, out, file.bytes)).at(&file.name)?;

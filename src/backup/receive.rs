@@ -1,9 +1,8 @@
 //! Writes what the daemon sends into a backup folder.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::BufRead;
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -18,8 +17,8 @@ use crate::files::{self, Hashed, sha256_of};
 pub struct Backup {
     folder: PathBuf,
     origin: Option<String>,
-    /// The SHA-256 of each version that is there.
-    present: BTreeMap<String, String>,
+    /// The SHA-256 of each file that is there, whole.
+    present: BTreeSet<String>,
     _lock: File,
 }
 
@@ -47,7 +46,7 @@ impl Backup {
                 folder.display()
             )));
         }
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&files).at(files.display())?;
+        crate::folders::create(&files, 0o700)?;
         let lock = File::open(&files).and_then(|lock| lock.lock().map(|()| lock)).at(files.display())?;
         let earlier = folder.join(CONTENTS).exists().then(|| Contents::read(folder)).transpose()?;
         if earlier.is_none() && fs::read_dir(&files).at(files.display())?.flatten().any(|entry| !is_own(&entry)) {
@@ -58,19 +57,19 @@ impl Backup {
         // A file that has gone bad is asked for again, or it would spoil every later backup.
         let whole =
             entries.filter(|entry| sha256_of(&files.join(&entry.sha256)).is_ok_and(|found| found == entry.sha256));
-        let present = whole.filter_map(|entry| Some((entry.version?, entry.sha256))).collect();
+        let present = whole.map(|entry| entry.sha256).collect();
         Ok(Self { folder: folder.into(), origin, present, _lock: lock })
     }
 
     pub fn request(&self) -> BackupRequest {
-        BackupRequest { have: self.present.keys().cloned().collect() }
+        BackupRequest { have: self.present.clone() }
     }
 
     /// Takes the reply to [`request`](Self::request). `progress` hears the bytes copied so far, and of how many.
     pub fn receive(self, mut reply: impl BufRead, progress: impl Fn(u64, u64)) -> Result<BackupSummary> {
         let (files, request, mut line) = (self.folder.join(FILES), self.request(), String::new());
         reply.read_line(&mut line).at("the daemon's reply")?;
-        let mut contents: Contents = serde_json::from_str(&line).map_err(Into::into).at("the daemon's reply")?;
+        let contents: Contents = serde_json::from_str(&line).map_err(Into::into).at("the daemon's reply")?;
         // After a lost disk, a new and empty store must not take the place of the only good copy.
         if self.origin.is_some_and(|origin| origin != contents.holdings.origin) {
             return Err(Error::Conflict(format!(
@@ -80,21 +79,19 @@ impl Backup {
         }
         let (total, mut copied) =
             (contents.files.iter().filter(|entry| !request.has(entry)).map(|entry| entry.bytes).sum(), 0);
-        for entry in &mut contents.files {
-            if let Some(sha256) = entry.version.as_ref().and_then(|version| self.present.get(version)) {
-                entry.sha256 = sha256.clone();
-                continue;
-            }
+        for entry in contents.files.iter().filter(|entry| !request.has(entry)) {
             let mut copy = || {
                 let draft = NamedTempFile::new_in(&files)?;
                 let mut hashed = Hashed::new(draft.as_file());
                 copy_exactly(&mut reply, &mut hashed, entry.bytes)?;
-                let sha256 = hashed.sha256();
+                if hashed.sha256() != entry.sha256 {
+                    return Err(io::Error::other("it changed on its way"));
+                }
                 draft.as_file().sync_all()?;
-                draft.persist(files.join(&sha256))?;
-                Ok(sha256)
+                draft.persist(files.join(&entry.sha256))?;
+                Ok(())
             };
-            entry.sha256 = copy().at(format!("cannot copy {} to {}", entry.name, self.folder.display()))?;
+            copy().at(format!("cannot copy {} to {}", entry.name, self.folder.display()))?;
             copied += entry.bytes;
             progress(copied, total);
         }

@@ -4,14 +4,17 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::{Contents, FILES, copy_exactly};
-use crate::engine::{Config, Engine, Holdings};
+use crate::engine::{Config, Engine, Restored};
 use crate::error::{Error, IoContext, Result};
 use crate::files::{Hashed, sync_folder};
 use crate::store::{Access, DirectoryLock, FOLDERS, FORMAT_FILE, empty_scratch};
 
+/// It stands in the data directory while a restore moves its folders there, and says that they may be removed.
+const UNFINISHED: &str = "RESTORING";
+
 /// Restores the backup in `folder` to a data directory that holds no store. Returns nothing while another
 /// process holds that directory.
-pub fn try_restore(folder: &Path, directory: &Path, config: &Config) -> Result<Option<Holdings>> {
+pub fn try_restore(folder: &Path, directory: &Path, config: &Config) -> Result<Option<Restored>> {
     let files = folder.join(FILES);
     let _held = File::open(&files)
         .and_then(|lock| lock.lock_shared().map(|()| lock))
@@ -27,6 +30,14 @@ pub fn try_restore(folder: &Path, directory: &Path, config: &Config) -> Result<O
     require_vacant()?;
     let Some(_lock) = DirectoryLock::try_acquire(directory, Access::Create)? else { return Ok(None) };
     require_vacant()?;
+    let marker = directory.join(UNFINISHED);
+    for folder in FOLDERS.map(|name| directory.join(name)).into_iter().filter(|folder| folder.exists()) {
+        if !marker.exists() {
+            let advice = "move it away, or give --data a new directory";
+            return Err(Error::Conflict(format!("{} holds what is left of a store; {advice}", directory.display())));
+        }
+        fs::remove_dir_all(&folder).at(folder.display())?;
+    }
 
     // In the scratch folder, so that the next restore or start removes what an interrupted one left.
     let scratch = empty_scratch(directory)?;
@@ -53,11 +64,14 @@ pub fn try_restore(folder: &Path, directory: &Path, config: &Config) -> Result<O
         }
     }
     FOLDERS.iter().try_for_each(|name| sync_folder(&draft.path().join(name)))?;
-    let holdings = Engine::adopt(draft.path(), config)?;
+    let restored = Engine::adopt(draft.path(), config)?;
+    crate::files::replace(&marker, b"")?;
     // The format file goes last: until it is there, the directory holds no store.
     for name in FOLDERS.iter().rev().chain([&FORMAT_FILE]) {
         fs::rename(draft.path().join(name), directory.join(name)).at(directory.join(name).display())?;
         sync_folder(directory)?;
+        fail::fail_point!("mid-restore");
     }
-    Ok(Some(holdings))
+    fs::remove_file(&marker).at(marker.display())?;
+    Ok(Some(restored))
 }

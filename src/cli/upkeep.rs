@@ -9,7 +9,7 @@ use super::output::{Output, facts};
 use super::{Exit, progress};
 use crate::backup::{Backup, try_restore};
 use crate::doctor::Diagnosis;
-use crate::engine::{Deletion, DeletionRequest, Engine, Holdings};
+use crate::engine::{Deletion, DeletionRequest, Engine, Holdings, Restored};
 use crate::http::Request;
 use crate::report::words::{all_or_none, bytes, count};
 use crate::store::Access;
@@ -56,11 +56,8 @@ impl Upkeep {
                 let restored = progress::spin("Restoring", || {
                     store.alone(|directory, config| try_restore(&folder, directory, config))
                 })?;
-                output.show(&restored, |restored| {
-                    describe_holdings("Restored", restored)
-                        + "\nTokens and permits are void, and no snapshot is active. Before you activate one, add again \
-                           any set that was registered after the backup, and repeat any later delete."
-                })
+                output.show(&restored, describe_restored)?;
+                Ok(Exit::yes_if(restored.damage.is_none()))
             }
             Self::Doctor { repair } => {
                 let diagnosis: Diagnosis = match repair {
@@ -94,6 +91,18 @@ fn backup(store: &StoreOptions, output: Output, folder: &Path) -> Result<Exit> {
         describe_holdings("Backed up", &summary.holdings)
             + &format!("\nCopied {} of {}.", bytes(summary.copied_bytes), bytes(summary.bytes))
     })
+}
+
+fn describe_restored(Restored { holdings, damage }: &Restored) -> String {
+    let mut text = describe_holdings("Restored", holdings)
+        + "\nTokens and permits are void, and no snapshot is active. Before you activate one, add again any set that \
+           was registered after the backup, and repeat any later delete.";
+    if let Some(damage) = damage {
+        text += &format!(
+            "\nThe store was damaged when this backup was made: {damage}. `dedupd doctor` says what can be done."
+        );
+    }
+    text
 }
 
 fn describe_holdings(done: &str, Holdings { documents, commit, fence, evals, .. }: &Holdings) -> String {

@@ -44,7 +44,7 @@ pub use snapshots::MemberAnswer;
 pub use status::{Progress, Status, Vitals};
 pub use trials::{NewNote, ShadowOptions, Trial, TrialState};
 pub use upgrade::UpgradeProgress;
-pub use upkeep::Holdings;
+pub use upkeep::{Holdings, Restored};
 pub use verdict::{Contamination, Duplicate, Match, Outcome, Rejection, Reply, Tally, Verdict};
 
 use self::background::{Background, Threads};

@@ -20,7 +20,6 @@ use crate::store::{Access, DirectoryLock, DocumentRow, Store, StoredFile, Upgrad
 pub struct Holdings {
     /// The same for a store and all that is restored from it.
     pub origin: String,
-    pub history: String,
     pub commit: Commit,
     pub documents: u32,
     pub fence: Fence,
@@ -28,45 +27,50 @@ pub struct Holdings {
     pub evals: Vec<String>,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct Restored {
+    #[serde(flatten)]
+    pub holdings: Holdings,
+    /// What was damaged already when the backup was made. An earlier release did not check.
+    pub damage: Option<String>,
+}
+
 /// The store's files at one commit. They stay readable until this is dropped.
 pub struct Checkpoint {
     pub holdings: Holdings,
     pub files: Vec<StoredFile>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 fn holdings(view: &View) -> Result<Holdings> {
     let head = view.head.clone();
     let (documents, evals) =
         (head.documents - head.deleted, evals::active_sets(view)?.values().map(|set| set.label()).collect());
-    Ok(Holdings {
-        origin: head.origin,
-        history: head.history,
-        commit: head.commit,
-        documents,
-        fence: head.fence,
-        evals,
-    })
+    Ok(Holdings { origin: head.origin, commit: head.commit, documents, fence: head.fence, evals })
 }
 
 impl Engine {
+    /// Fails if any checksum does, so that a damaged store never takes the place of a good backup.
     pub(crate) fn checkpoint(&self) -> Result<Checkpoint> {
         let core = self.crew.core.clone();
         let folder = tempfile::tempdir_in(core.store.scratch()).at(core.store.scratch().display())?;
-        self.crew.writer.change(move |view| {
-            Ok(Checkpoint {
-                holdings: holdings(&core.store.view()?)?,
-                files: view.checkpoint(folder.path())?,
-                _folder: folder,
-            })
-        })
+        let checkpoint = self.crew.writer.change(move |view| {
+            Ok(Checkpoint { holdings: holdings(&core.store.view()?)?, files: view.checkpoint(folder.path())?, folder })
+        })?;
+        let lock = DirectoryLock::try_acquire(checkpoint.folder.path(), Access::Read)?.ok_or(Error::Crashed)?;
+        match Store::open(lock, self.memory() / 8)?.first_damage()? {
+            Some(cause) => {
+                Err(Error::Corrupt(format!("{cause}, so no backup was made, and an earlier one stays as it is")))
+            }
+            None => Ok(checkpoint),
+        }
     }
 
     /// Makes the files of a checkpoint, copied to `directory`, a store of their own with nothing granted.
-    pub(crate) fn adopt(directory: &Path, config: &Config) -> Result<Holdings> {
+    pub(crate) fn adopt(directory: &Path, config: &Config) -> Result<Restored> {
         let engine = Self::try_open(directory, Access::Write, config)?.ok_or(Error::Crashed)?;
         engine.decide(&Caller::owner(), "restore", "", |view, _| gate::void_grants(view))?;
-        holdings(&engine.view()?)
+        Ok(Restored { holdings: holdings(&engine.view()?)?, damage: engine.crew.core.store.first_damage()? })
     }
 
     /// Checks every checksum, and that the tables agree with the records and with each other.

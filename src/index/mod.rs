@@ -26,7 +26,7 @@ pub use redundancy::{Finding, Judged, MOST_COMPARISONS, Redundancy};
 pub use shingles::{Sets, shingles_of, similarity};
 
 use self::near::Candidates;
-use crate::error::Result;
+use crate::error::{Result, unless_damaged};
 use crate::ids::DocId;
 use crate::policy::{Measure, Sketcher};
 use crate::sketch::Sketch;
@@ -160,16 +160,17 @@ impl Linker {
             if is_joined && !found.edges.is_empty() {
                 continue;
             }
-            let set = self.candidates.sets.of(view, &self.sketcher, candidate, measure.profile)?;
-            let jaccard = set.jaccard(&sketch.shingles);
-            if jaccard < self.sketcher.threshold(measure) {
+            // A damaged record must not stop others. It shares a bucket, so it is taken for a relative.
+            let set = unless_damaged(self.candidates.sets.of(view, &self.sketcher, candidate, measure.profile))?;
+            let jaccard = set.map(|set| set.jaccard(&sketch.shingles));
+            if jaccard.is_some_and(|jaccard| jaccard < self.sketcher.threshold(measure)) {
                 continue;
             }
-            if print.treatment.is_prose() && view.will_commit() {
+            if let Some(set) = set.filter(|_| print.treatment.is_prose() && view.will_commit()) {
                 found.furniture_keys.extend(furniture::keys_of_pair(&sketch.shingles, set));
             }
             view.head.index.near_edges += u64::from(!is_joined);
-            found.edges.push(Edge { to: candidate, relation: Relation::Similar, jaccard: Some(jaccard) });
+            found.edges.push(Edge { to: candidate, relation: Relation::Similar, jaccard });
             found.exposures.extend(self.clusters.join(view, doc, candidate)?);
         }
         Ok(())
@@ -206,7 +207,7 @@ impl Linker {
                 if compared.contains(&keeper) {
                     continue;
                 }
-                if let Some(jaccard) = redundancy.of(judged, keeper, keepers_content)? {
+                if let Some(jaccard) = unless_damaged(redundancy.of(judged, keeper, keepers_content))?.flatten() {
                     return Ok(Standing::Near(keeper, jaccard));
                 }
                 compared.push(keeper);

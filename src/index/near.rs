@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::shingles::{Cache, Sets};
-use crate::error::Result;
+use crate::error::{Result, unless_damaged};
 use crate::ids::DocId;
 use crate::policy::{Measure, Sketcher};
 use crate::profile::Profile;
@@ -80,7 +80,8 @@ impl Candidates {
         sharing.dedup();
         let mut possible = Vec::new();
         for candidate in sharing {
-            let ceiling = self.outline(view, candidate, measure.profile)?.ceiling(&sketch.outline);
+            let outline = unless_damaged(self.outline(view, candidate, measure.profile))?;
+            let ceiling = outline.map_or(1.0, |outline| outline.ceiling(&sketch.outline));
             if ceiling >= self.sketcher.threshold(measure) {
                 possible.push((ceiling, candidate));
             }

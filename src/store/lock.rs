@@ -47,7 +47,8 @@ impl DirectoryLock {
                 format.uid()
             )));
         }
-        let file = File::options().append(true).create(true).open(&path).at(path.display())?;
+        // NFS grants a shared lock only to a reader, and an exclusive one only to a writer.
+        let file = File::options().read(true).append(true).create(true).open(&path).at(path.display())?;
         match if access == Access::Read { file.try_lock_shared() } else { file.try_lock() } {
             Ok(()) if access != Access::Create && !directory.join(FORMAT_FILE).exists() => {
                 Err(Error::NoStore(directory.into()))
@@ -69,7 +70,7 @@ impl DirectoryLock {
 
 /// Makes a new or empty folder private. One that holds a user's files is left alone.
 fn claim(directory: &Path) -> Result<()> {
-    fs::create_dir_all(directory).at(directory.display())?;
+    crate::folders::create(directory, 0o777)?;
     let mut entries = fs::read_dir(directory).at(directory.display())?.flatten();
     if entries.any(|entry| entry.file_name() != "lost+found") && !directory.join(LOCK_FILE).exists() {
         return Err(Error::Invalid(format!(

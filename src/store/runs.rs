@@ -101,7 +101,8 @@ impl Store {
     fn delete_unlisted_runs(&self) -> Result<()> {
         let (folder, listed) = (self.lock.directory().join(FOLDER), self.runs());
         // Git and some archives leave an empty folder out.
-        for entry in fs::create_dir_all(&folder).and_then(|()| fs::read_dir(&folder)).at(folder.display())? {
+        crate::folders::create(&folder, 0o777)?;
+        for entry in fs::read_dir(&folder).at(folder.display())? {
             let path = entry.at(folder.display())?.path();
             if path.extension() == Some("run".as_ref()) && listed.iter().all(|open| open.path != path) {
                 fs::remove_file(&path).at(path.display())?;

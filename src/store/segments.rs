@@ -80,7 +80,12 @@ impl Segments {
             file.sync_data()?;
             if is_new { File::open(&self.folder)?.sync_all() } else { Ok(()) }
         };
-        write().at(path.display())
+        let written = write().at(path.display());
+        // No row will list it, so no delete would take its texts off the disk.
+        if written.is_err() && is_new {
+            let _ = fs::remove_file(&path);
+        }
+        written
     }
 
     pub fn any(&self) -> Result<bool> {

@@ -11,7 +11,7 @@ use super::options::{self, Family};
 use super::rows::IndexHead;
 use super::run::Entry;
 use super::{DATABASE, DirectoryLock, FORMAT_FILE, Store, View, file_limit, markers, runs, segments, tables};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, IoContext, Result, unless_damaged};
 use crate::ids::Commit;
 
 pub struct Disk {
@@ -27,8 +27,6 @@ pub struct StoredFile {
     /// Where it can be read. It may have grown past `bytes`.
     pub path: PathBuf,
     pub bytes: u64,
-    /// Whether the same name and size always stand for the same bytes.
-    pub is_immutable: bool,
 }
 
 impl Disk {
@@ -113,6 +111,21 @@ impl Store {
         Family::ALL.into_iter().filter_map(damage).chain(in_runs.map(|error| (error.to_string(), true))).collect()
     }
 
+    /// The first damage that any checksum shows, in a table, a run or a record.
+    pub fn first_damage(&self) -> Result<Option<String>> {
+        if let Some((cause, _)) = self.damaged_tables().into_iter().next() {
+            return Ok(Some(cause));
+        }
+        let view = self.view()?;
+        for row in view.living() {
+            let (doc, row) = row?;
+            if !view.holds_intact(row.holder)? || unless_damaged(view.envelope(doc, &row))?.is_none() {
+                return Ok(Some(format!("the record of document {} cannot be read", row.document.key)));
+            }
+        }
+        Ok(None)
+    }
+
     /// Empties the derived families, and marks the store as under repair. The log is given up from its
     /// first damaged commit on, and `after_loss` is then applied. Nothing else changes unless the repair can be finished.
     pub fn open_for_repair(
@@ -178,16 +191,20 @@ impl Store {
 }
 
 impl View<'_> {
-    /// Links every file of the store, as it is now, into an empty `folder`. Only the writer may call this.
+    /// Links every file of the store, as it is now, into an empty `folder`, which is then a store that can be read. Only the writer may call this.
     pub fn checkpoint(&self, folder: &Path) -> Result<Vec<StoredFile>> {
         let (store, database, tail) = (self.store, folder.join(DATABASE), self.head.tail);
         let _merges_wait = store.runs.changing.lock();
         Checkpoint::new(&store.db)?.create_checkpoint(&database)?;
         let whole = |name: String, path: PathBuf| {
             let bytes = path.metadata().at(path.display())?.len();
-            Ok::<_, Error>(StoredFile { is_immutable: name.ends_with(".sst"), name, path, bytes })
+            Ok::<_, Error>(StoredFile { name, path, bytes })
         };
-        let mut files = vec![whole(FORMAT_FILE.into(), store.lock.directory().join(FORMAT_FILE))?];
+        markers::write_format(folder)?;
+        for inner in [segments::FOLDER, runs::FOLDER] {
+            fs::create_dir(folder.join(inner)).at(folder.display())?;
+        }
+        let mut files = vec![whole(FORMAT_FILE.into(), folder.join(FORMAT_FILE))?];
         for entry in fs::read_dir(&database).at(database.display())? {
             let entry = entry.at(database.display())?;
             files.push(whole(format!("{DATABASE}/{}", entry.file_name().display()), entry.path())?);
@@ -198,10 +215,11 @@ impl View<'_> {
         let runs = store.runs();
         let runs = runs.iter().map(|open| (runs::FOLDER, open.run.file_name(), open.run.bytes()));
         for (inner, name, bytes) in segments.chain(runs) {
-            let (path, name) = (folder.join(&name), format!("{inner}/{name}"));
+            let name = format!("{inner}/{name}");
+            let path = folder.join(&name);
             let original = store.lock.directory().join(&name);
             fs::hard_link(&original, &path).at(original.display())?;
-            files.push(StoredFile { name, path, bytes, is_immutable: true });
+            files.push(StoredFile { name, path, bytes });
         }
         Ok(files)
     }

@@ -89,3 +89,54 @@ fn a_backup_overwrites_nothing_else_and_a_damaged_one_is_not_restored() {
     site.json("backup copy");
     assert_eq!(site.json("restore copy --data restored")["documents"], 9);
 }
+
+#[test]
+fn a_rotten_byte_in_any_file_never_takes_the_place_of_a_good_backup() {
+    let site = Site::with(&pages(0..4000));
+    site.json("backup copy");
+    site.ingest(&pages(5000..5001));
+    let is_data = |name: &str| [".seg", ".sst", ".run"].iter().any(|ending| name.ends_with(ending));
+    let stored: Vec<_> =
+        site.files("store").into_iter().filter(|(name, bytes)| is_data(name) && bytes.len() > 20_000).collect();
+    assert!(stored.len() >= 3);
+    for (name, bytes) in stored {
+        let mut rotten = bytes.clone();
+        rotten[bytes.len() / 3] ^= 1;
+        site.write(&format!("store/{name}"), rotten);
+        let before = site.read("copy/backup.json");
+        site.run("backup copy").exits(2).says("damaged");
+        assert_eq!(site.read("copy/backup.json"), before, "{name}");
+        site.write(&format!("store/{name}"), bytes);
+    }
+    assert_eq!(site.json("restore copy --data restored")["documents"], 4000);
+    site.run("doctor --data restored").exits(0);
+}
+
+#[test]
+fn a_store_that_was_rolled_back_is_backed_up_as_it_is() {
+    let site = Site::with(&pages(0..9));
+    let shell = |script: &str| finish(&mut site.script("", script), b"").exits(0);
+    shell("cp -r store earlier");
+    for id in ["a", "b"] {
+        shell("rm -r store; cp -r earlier store");
+        site.ingest(&[doc(id, format!("The same length: {id}"))]);
+        site.json("backup copy");
+    }
+    site.json("restore copy --data restored");
+    site.run("doctor --data restored").exits(0);
+    site.run("explain b --data restored").exits(0);
+}
+
+#[test]
+fn a_restore_that_was_killed_can_be_run_again_but_removes_nothing_else() {
+    let site = Site::with(&pages(0..9));
+    site.json("backup copy");
+    for moved in 0..3 {
+        let mut restore = site.command(&format!("restore copy --data restored{moved}"));
+        finish(restore.env("FAILPOINTS", format!("mid-restore={moved}*off->panic")), b"").exits(101);
+        assert_eq!(site.json(&format!("restore copy --data restored{moved}"))["documents"], 9);
+        site.run(&format!("doctor --data restored{moved}")).exits(0);
+    }
+    std::fs::remove_file(site.path("store/FORMAT")).unwrap();
+    site.run("restore copy").exits(2).says("what is left of a store");
+}

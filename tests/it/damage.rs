@@ -235,9 +235,9 @@ fn a_damaged_record_takes_no_copy_or_later_write_with_it_and_no_repair_is_begun(
     let _daemon = site.serve();
     site.ingest(&[doc("copy", &text)]);
     let near = [doc("other", words(9, 60)), doc("near", edited(&text, [59]))];
-    site.pipe("ingest -", jsonl(&near)).exits(2).says("damaged");
+    assert_eq!(column(&site.ingest(&near), "relatedTo"), "null 0");
     site.json("delete 0");
-    assert_eq!(column(&site.ingest(&near), "duplicateOf"), "null copy");
+    assert_eq!(site.json("explain near")[0]["relatives"][0]["id"], "copy");
     site.is_sound();
 }
 
