@@ -64,7 +64,7 @@ pub fn describe(manifest: &Manifest) -> String {
     let lopsided = is_lopsided.then(|| {
         let cause = "share a cluster, lineage or --group-by value, and so one split, which skews the shares";
         format!(
-            "{} kept documents {cause}. If they share a preamble, leave it out with --text-field.\n",
+            "{} kept documents {cause}. If they share a field that is not their prompt, give --ignore-field.\n",
             count(metrics.largest_unit)
         )
     });

@@ -1,5 +1,7 @@
 //! What makes an example the same as another, and what relates it to others.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -38,6 +40,8 @@ impl Example {
     pub fn of(layout: &Layout) -> Self {
         let has_prompt = has_prompt(layout);
         let mut values: Vec<_> = layout.compared().map(|leaf| (leaf, value_of(leaf))).collect();
+        join_input_to_instruction(layout, &mut values);
+        leave_out_a_copy_of_a_turn(layout, &mut values);
         values.sort_by_key(|(leaf, _)| leaf.place);
 
         let mut exact = Sha256::new_with_prefix("\0example");
@@ -79,7 +83,38 @@ impl Example {
     }
 }
 
-fn value_of<'a>(leaf: &'a Leaf) -> std::borrow::Cow<'a, str> {
+/// Each compared leaf, with its value but for presentation.
+type Values<'a> = Vec<(&'a Leaf<'a>, Cow<'a, str>)>;
+
+fn place_of(name: &str, layout: &Layout, values: &Values) -> Option<usize> {
+    values
+        .iter()
+        .position(|(leaf, _)| layout.fields[leaf.field].plain == name && leaf.value.is(layout.fields[leaf.field].value))
+}
+
+/// A chat has Alpaca's two fields in one turn, with a blank line between them. The boundary still counts, because
+/// they are joined only if that is the turn's first blank line.
+fn join_input_to_instruction(layout: &Layout, values: &mut Values) {
+    if let Some(instruction) = place_of("instruction", layout, values)
+        && let Some(input) = place_of("input", layout, values)
+        && !values[instruction].1.contains("\n\n")
+    {
+        values[instruction].1 = format!("{}\n\n{}", values[instruction].1, values[input].1).into();
+        values.remove(input);
+    }
+}
+
+/// Many sets of chats have the first turn again in a column of its own.
+fn leave_out_a_copy_of_a_turn(layout: &Layout, values: &mut Values) {
+    let is_a_turn = |leaf: &Leaf| leaf.role == FieldRole::Question && layout.fields[leaf.field].plain == "messages";
+    if let Some(prompt) = place_of("prompt", layout, values)
+        && values.iter().find(|(leaf, _)| is_a_turn(leaf)).is_some_and(|(_, first)| *first == values[prompt].1)
+    {
+        values.remove(prompt);
+    }
+}
+
+fn value_of<'a>(leaf: &'a Leaf) -> Cow<'a, str> {
     without_presentation(if leaf.is_whole { leaf.text.trim() } else { &leaf.text })
 }
 

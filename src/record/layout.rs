@@ -1,22 +1,18 @@
 //! Any record as fields with roles. Training records and benchmark items are both read through this.
-//!
-//! A *page* has a body and no prompt or reply. Its unknown fields are bookkeeping, since every crawl has its own.
-//! Anything else is an *example*, and its unknown fields are content.
 
 use std::borrow::Cow;
 
 use super::Refusal;
 use super::json::{Fields, Json};
 use super::leaves::{Chat, Leaf, Place, Turn, Walk};
-use super::roles::{BODIES, FieldRole, is_measure, is_prose, looks_like_bookkeeping, names_media, plain_name, role_of};
+use super::metadata::is_source_file;
+use super::neighbours;
+use super::roles::{BODIES, FieldRole, is_metadata, plain_name, role_of};
 use super::selection::Selection;
 use crate::profile::is_rendered_chat;
 
-/// A title counts beside a body of fewer bytes than this, which is about 60 words of English.
-const SHORT_BODY: usize = 400;
-
 /// The names that schemas give to a chat's turns, and to the one prompt and reply of an example without turns.
-const MAIN_PROMPTS: [&str; 13] = [
+const MAIN_PROMPTS: &[&str] = &[
     "messages",
     "conversations",
     "conversation",
@@ -26,28 +22,26 @@ const MAIN_PROMPTS: [&str; 13] = [
     "problem",
     "query",
     "input",
+    "inputs",
     "user",
     "human",
     "user_message",
     "text",
 ];
-const MAIN_REPLIES: [&str; 9] =
-    ["answer", "output", "response", "completion", "solution", "target", "assistant", "assistant_response", "text"];
-
-const LIKELY_LABELS: [&str; 12] = [
-    "category",
-    "categories",
-    "class",
-    "topic",
-    "intent",
-    "emotion",
-    "polarity",
-    "stance",
-    "rating",
-    "stars",
-    "toxic",
-    "spam",
+const MAIN_REPLIES: &[&str] = &[
+    "answer",
+    "output",
+    "response",
+    "completion",
+    "solution",
+    "target",
+    "targets",
+    "assistant",
+    "assistant_response",
+    "text",
 ];
+/// A list of strings under one of these is a chat whose speakers take turns.
+const CHATS: &[&str] = &["messages", "conversations", "conversation", "dialogue", "chat"];
 
 /// A top-level field, or one that `--text-field` names.
 pub struct Field<'a> {
@@ -56,6 +50,8 @@ pub struct Field<'a> {
     pub plain: Cow<'a, str>,
     pub role: FieldRole,
     pub value: Json<'a>,
+    /// A flag has made it bookkeeping, whatever it holds.
+    pub is_set_aside: bool,
 }
 
 pub struct Layout<'a> {
@@ -69,15 +65,21 @@ pub struct Layout<'a> {
 impl<'a> Field<'a> {
     fn new(name: &'a str, value: Json<'a>) -> Self {
         let plain = plain_name(name);
-        Self { name, role: role_of(&plain, value), plain, value }
+        Self { name, role: role_of(&plain, value), plain, value, is_set_aside: false }
+    }
+
+    /// It loses its plain name too, so that no other field gets its role from that.
+    fn set_aside(&mut self) {
+        self.role = FieldRole::Bookkeeping;
+        self.plain = Cow::Borrowed("");
+        self.is_set_aside = true;
     }
 }
 
 impl<'a> Layout<'a> {
     pub fn of(record: &'a Fields<'a>, selection: &'a Selection) -> Result<Self, Refusal> {
         let layout = Self::read(record, selection, false)?;
-        let is_source_file = || record.first(&["ext", "hexsha"]).is_some();
-        if !layout.is_example && layout.compared().any(is_rendered) && !is_source_file() {
+        if !layout.is_example && layout.compared().any(is_rendered) && !is_source_file(record) {
             return Self::read(record, selection, true);
         }
         Ok(layout)
@@ -93,7 +95,8 @@ impl<'a> Layout<'a> {
         if selection.text.is_empty() {
             layout.require_one_record()?;
             layout.set_ignored_fields_aside(record, selection);
-            layout.settle_roles(has_body_field);
+            layout.is_example = neighbours::settle(&mut layout.fields, has_body_field, is_chat);
+            layout.fields.sort_by(|a, b| (a.role, &a.plain, a.name).cmp(&(b.role, &b.plain, b.name)));
         } else {
             layout.take_named_text(record, &selection.text)?;
         }
@@ -134,10 +137,6 @@ impl<'a> Layout<'a> {
         self.fields.iter().any(is_wanted)
     }
 
-    fn has_named(&self, names: &[&str]) -> bool {
-        self.has(|field| names.contains(&&*field.plain))
-    }
-
     /// A whole table in one object would pass for a single example.
     fn require_one_record(&self) -> Result<(), Refusal> {
         let is_known =
@@ -171,99 +170,9 @@ impl<'a> Layout<'a> {
             let values = record.all_at(name);
             for field in &mut self.fields {
                 if values.iter().any(|value| value.is(field.value)) {
-                    field.role = FieldRole::Bookkeeping;
-                    field.plain = Cow::Borrowed("");
+                    field.set_aside();
                 }
             }
-        }
-    }
-
-    /// Decides between page and example, and gives each field the role that it has beside the others.
-    fn settle_roles(&mut self, has_body_field: bool) {
-        let has_question = self.has_named(&["question"]);
-        let has_prompt = self.has(|field| field.role.is_prompt());
-        let has_assistant = self.has_named(&["assistant"]);
-        let has_target = self.has_named(&["target", "reference"]);
-        let is_crawled = self.has_named(&["url", "uri", "link", "metadata", "meta"]);
-        for field in &mut self.fields {
-            field.role = match &*field.plain {
-                // A crawl files its pages under such names too.
-                name if LIKELY_LABELS.contains(&name) && !has_prompt && has_body_field && !is_crawled => {
-                    FieldRole::Reply
-                }
-                "user" | "human" if has_assistant => FieldRole::Question,
-                "a" | "b" | "c" | "d" | "e" if has_question => FieldRole::Choices,
-                // The SQL that answers the question.
-                "query" if has_question => FieldRole::Other,
-                // The sentence to translate or rewrite.
-                "source" if has_target && !has_body_field => FieldRole::Other,
-                // One word is a status or a country, not a program.
-                "code" if field.value.string_as_written().is_some_and(|code| code.contains([' ', '(', '\\'])) => {
-                    if has_body_field {
-                        FieldRole::Reply
-                    } else {
-                        field.role
-                    }
-                }
-                "url" | "path" | "file" | "file_name" if names_media(field.value) => FieldRole::Media,
-                _ => field.role,
-            };
-        }
-        let body = BODIES.iter().find_map(|name| self.fields.iter().position(|field| field.plain == *name));
-        let has_prompt_or_reply = self.has(|field| field.role <= FieldRole::Reply);
-        self.is_example |= match body.map(|body| self.fields[body].value) {
-            Some(body) => has_prompt_or_reply || Turn::all_of(body).is_some(),
-            // A table of mixed rows has a blank `text` in every example. A label of nothing is no example.
-            None if has_body_field => {
-                self.has(|field| field.role.is_prompt() || field.role <= FieldRole::Other && is_content(field.value))
-            }
-            None => true,
-        };
-        if self.is_example {
-            self.settle_example()
-        } else {
-            self.settle_page(body)
-        }
-        self.fields.sort_by(|a, b| (a.role, &a.plain, a.name).cmp(&(b.role, &b.plain, b.name)));
-    }
-
-    fn settle_page(&mut self, body: Option<usize>) {
-        // An escape takes at most six bytes.
-        let is_short =
-            |body: Json| body.raw().len() < 6 * SHORT_BODY && body.text().is_ok_and(|text| text.len() < SHORT_BODY);
-        let body_value = body.map(|body| self.fields[body].value);
-        for (place, field) in self.fields.iter_mut().enumerate() {
-            let counts = Some(place) == body || field.role == FieldRole::Title && body_value.is_none_or(is_short);
-            if !counts {
-                field.role = FieldRole::Bookkeeping;
-            }
-        }
-    }
-
-    fn settle_example(&mut self) {
-        let asked = self.fields.iter().find(|field| matches!(field.role, FieldRole::Instruction | FieldRole::Question));
-        let asked = asked.map(|field| field.value.raw().trim_matches('"'));
-        let has_reply = self.has(|field| {
-            field.role == FieldRole::Reply || !field.value.is_scalar() && field.role == FieldRole::Question
-        });
-        for field in &mut self.fields {
-            field.role = match (field.role, asked) {
-                (FieldRole::Body, None) => FieldRole::Question,
-                // All the other fields again, rendered for a trainer.
-                (FieldRole::Body, Some(asked)) if field.value.raw().contains(asked) => FieldRole::Other,
-                (FieldRole::Body, _) if !has_reply && field.plain != "body" => FieldRole::Reply,
-                (FieldRole::Body | FieldRole::Title, _) => FieldRole::Context,
-                (FieldRole::Other | FieldRole::Bookkeeping, _) if field.plain.is_empty() => field.role,
-                (FieldRole::Other | FieldRole::Bookkeeping, _) if names_media(field.value) => FieldRole::Media,
-                (FieldRole::Other, _) if looks_like_bookkeeping(field.value) => FieldRole::Bookkeeping,
-                (FieldRole::Bookkeeping, _) if !has_reply && is_measure(&field.plain) => FieldRole::Other,
-                (FieldRole::Bookkeeping, _)
-                    if is_prose(field.value) && !is_metadata(&field.plain) && !field.plain.contains("licen") =>
-                {
-                    FieldRole::Other
-                }
-                (role, _) => role,
-            };
         }
     }
 
@@ -284,8 +193,7 @@ impl<'a> Layout<'a> {
         }
         self.fields.retain(|field| named.iter().all(|named| !named.value.is(field.value)));
         for field in &mut self.fields {
-            field.role = FieldRole::Bookkeeping;
-            field.plain = Cow::Borrowed("");
+            field.set_aside();
         }
         self.fields.splice(..0, named);
         Ok(())
@@ -308,22 +216,26 @@ impl<'a> Layout<'a> {
             let is_named = |name| self.fields.iter().position(|field| has_role(field.role) && field.plain == name);
             names.iter().copied().find_map(is_named)
         };
-        let main_prompt = main_of(&MAIN_PROMPTS, FieldRole::is_prompt);
-        let main_reply = main_of(&MAIN_REPLIES, |role| role == FieldRole::Reply);
+        let main_prompt = main_of(MAIN_PROMPTS, FieldRole::is_prompt);
+        let main_reply = main_of(MAIN_REPLIES, |role| role == FieldRole::Reply);
         let mut chat = Chat::default();
         for (number, field) in self.fields.iter().enumerate() {
             let mut walk = Walk { leaves: &mut self.leaves, field: number };
             let place = Place::default().named(&field.plain);
+            let mut own_chat = Chat::at(place);
             let is_system_turn = field.role == FieldRole::System && field.plain.starts_with("system");
             match field.role {
                 FieldRole::Bookkeeping if self.is_example && is_metadata(&field.plain) => {
                     walk.metadata(field.value, place);
                 }
                 FieldRole::Bookkeeping => {}
+                FieldRole::Question if CHATS.contains(&&*field.plain) && lists_strings(field.value) => {
+                    walk.alternating(field.value, if main_prompt == Some(number) { &mut chat } else { &mut own_chat });
+                }
                 role if is_system_turn || [main_prompt, main_reply].contains(&Some(number)) => {
                     walk.spoken(field.value, role, &mut chat);
                 }
-                role @ FieldRole::Reply => walk.spoken(field.value, role, &mut Chat::at(place)),
+                role @ FieldRole::Reply => walk.spoken(field.value, role, &mut own_chat),
                 role => walk.value(field.value, role, place, 0),
             }
         }
@@ -336,7 +248,8 @@ impl<'a> Layout<'a> {
 
     fn select(&mut self, record: &Fields<'a>, selection: &Selection) -> Result<(), Refusal> {
         for name in &selection.ignored {
-            let is_named = leaves_named(record, name);
+            // Any other role would take far more than the one column of its name.
+            let is_named = leaves_named(record, name, name == "system");
             self.leaves.retain(|leaf| !is_named(leaf));
         }
         if selection.compare.is_empty() {
@@ -346,11 +259,15 @@ impl<'a> Layout<'a> {
             leaf.is_compared = false;
         }
         for name in &selection.compare {
-            let is_named = leaves_named(record, name);
+            let is_named = leaves_named(record, name, true);
+            // WinoGrande's `sentence` is asked, although only its options have a known name.
+            let has_question =
+                self.leaves.iter().any(|leaf| matches!(leaf.role, FieldRole::Instruction | FieldRole::Question));
+            let may_be_asked = |leaf: &Leaf| name == "prompt" && !has_question && leaf.role == FieldRole::Other;
             // In a mix of chats and pages, a page's body stands in for the prompt.
             let is_page = !self.is_example && name == "prompt";
             let mut is_found = !record.all_at(name).is_empty() || self.leaves.is_empty();
-            for leaf in self.leaves.iter_mut().filter(|leaf| is_page || is_named(leaf)) {
+            for leaf in self.leaves.iter_mut().filter(|leaf| is_page || is_named(leaf) || may_be_asked(leaf)) {
                 leaf.is_compared = true;
                 is_found = true;
             }
@@ -389,9 +306,10 @@ impl<'a> Layout<'a> {
 }
 
 /// Tells the leaves that have this role, or lie under this path.
-fn leaves_named<'a>(record: &Fields<'a>, name: &str) -> impl Fn(&Leaf) -> bool + use<'a> {
+fn leaves_named<'a>(record: &Fields<'a>, name: &str, may_be_a_role: bool) -> impl Fn(&Leaf) -> bool + use<'a> {
     let values = record.all_at(name);
     let has_role: fn(FieldRole) -> bool = match name {
+        _ if !may_be_a_role => |_| false,
         "prompt" => FieldRole::is_prompt,
         "reply" => |role| role == FieldRole::Reply,
         "system" => |role| role == FieldRole::System,
@@ -400,12 +318,8 @@ fn leaves_named<'a>(record: &Fields<'a>, name: &str) -> impl Fn(&Leaf) -> bool +
     move |leaf| has_role(leaf.role) || values.iter().any(|value| value.contains(leaf.value))
 }
 
-fn is_metadata(plain_name: &str) -> bool {
-    matches!(plain_name, "metadata" | "meta" | "extra_info")
-}
-
-fn is_content(value: Json) -> bool {
-    is_prose(value) || !value.is_scalar()
+fn lists_strings(value: Json) -> bool {
+    value.raw().strip_prefix('[').is_some_and(|items| items.trim_ascii_start().starts_with('"'))
 }
 
 /// Whether a template has written a chat into this leaf.

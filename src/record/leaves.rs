@@ -108,6 +108,13 @@ impl<'a> Walk<'_, 'a> {
         }
     }
 
+    /// A list of what the user and the assistant say by turns.
+    pub fn alternating(&mut self, list: Json<'a>, chat: &mut Chat) {
+        for (value, role) in list.list().into_iter().zip([FieldRole::Question, FieldRole::Reply].into_iter().cycle()) {
+            self.spoken(value, role, chat);
+        }
+    }
+
     /// A `metadata` object, in which only prompts, replies and prose are content.
     pub fn metadata(&mut self, value: Json<'a>, place: Place) {
         for (name, value) in value.fields().map(|fields| fields.0).unwrap_or_default() {

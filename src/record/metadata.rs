@@ -3,8 +3,21 @@
 use super::Refusal;
 use super::json::{Fields, Json};
 use crate::ids::ShortHash;
+use crate::profile::Syntax;
 
 const OBJECTS: [&str; 2] = ["metadata", "meta"];
+pub const URL_FIELDS: &[&str] =
+    &["url", "uri", "u", "link", "page_url", "source_url", "original_url", "warc-target-uri"];
+
+/// Whether the record has the fields of a file in a collection of source code.
+pub fn is_source_file(fields: &Fields) -> bool {
+    fields.first(&["ext", "hexsha"]).is_some()
+        || fields.get("content").is_some() && syntax_of_path(&Metadata::of(fields)).is_some()
+}
+
+pub fn syntax_of_path(metadata: &Metadata) -> Option<Syntax> {
+    Syntax::named(metadata.label(&["path", "file_name"])?.rsplit_once('.')?.1)
+}
 
 /// A record's fields, and behind them those of its `metadata` or `meta` object.
 pub struct Metadata<'f, 'a> {
@@ -34,7 +47,8 @@ impl<'f, 'a> Metadata<'f, 'a> {
 
     /// The same for each spelling of the page's address. Crawlers often use that for the id.
     pub fn url(&self, id: &str) -> Option<ShortHash> {
-        let named = self.label(&["url", "uri", "WARC-Target-URI", "source_url", "link"]);
+        let inside = |name: &&str| Json::parse(&self.own.get(name)?.text().ok()?)?.fields()?.first(URL_FIELDS)?.label();
+        let named = self.label(URL_FIELDS).or_else(|| OBJECTS.iter().chain(&["warc_headers"]).find_map(inside));
         let address = named.as_deref().or(id.starts_with("http").then_some(id))?;
         Some(ShortHash::of(plain_address(address)?.as_bytes()))
     }

@@ -10,6 +10,7 @@ mod json;
 mod layout;
 mod leaves;
 mod metadata;
+mod neighbours;
 mod options;
 mod prompts;
 mod repair;
@@ -131,7 +132,7 @@ impl<'a> Received<'a> {
         let title = layout.compared().find(|leaf| leaf.role == FieldRole::Title);
         let title = title.map(|title| ShortHash::of(normalise(&title.text).as_bytes()));
 
-        let is_source_file = || layout.has_body_named("content") && fields.first(&["ext", "hexsha"]).is_some();
+        let is_source_file = || layout.has_body_named("content") && metadata::is_source_file(fields);
         let profile = match profile {
             Some(profile) => profile,
             None if layout.is_example => Profile::Dialogue,
@@ -180,8 +181,9 @@ fn declared_profile(fields: &Fields) -> Option<Profile> {
 
 fn syntax(metadata: &Metadata) -> Syntax {
     let named = ["ext", "lang", "language"].iter().find_map(|name| Syntax::named(&metadata.label(&[name])?));
-    let from_path = || Syntax::named(metadata.label(&["path", "file_name"])?.rsplit('.').next()?);
-    named.or_else(from_path).unwrap_or(Syntax::Unknown)
+    // `Makefile` has no extension.
+    let from_name = || Syntax::named(&metadata.label(&["path", "file_name"])?);
+    named.or_else(|| metadata::syntax_of_path(metadata)).or_else(from_name).unwrap_or(Syntax::Unknown)
 }
 
 /// What `take` makes of a stored record's fields, read as they were when it arrived.

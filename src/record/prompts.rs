@@ -1,7 +1,7 @@
 //! The keys by which two examples are found to have the same prompt, whatever their fields are called.
 //!
 //! A key adds up the hashes of a prompt's words. So it does not depend on case, punctuation, the order of the fields,
-//! or where one field ends and the next begins.
+//! or where one field ends and the next begins. The words that label a question and its choices are left out.
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -61,11 +61,17 @@ struct Piece {
 
 impl Words {
     pub fn of_analysed(analysed: &Analysed) -> Self {
-        let tokens = analysed.text_tokens();
-        if tokens == 0 {
-            return Self { hash: xxh3_64(analysed.text().as_bytes()), tokens };
+        let is_a_label =
+            |word| matches!(word, "a" | "b" | "c" | "d" | "e" | "q" | "question" | "options" | "choices" | "answer");
+        let mut words = Self::default();
+        for index in (0..analysed.text_tokens()).filter(|&index| !is_a_label(analysed.token(index))) {
+            words.hash = words.hash.wrapping_add(analysed.tokens.sequence.hash(index));
+            words.tokens += 1;
         }
-        Self { hash: (0..tokens).map(|index| analysed.tokens.sequence.hash(index)).fold(0, u64::wrapping_add), tokens }
+        if words.tokens == 0 {
+            words.hash = xxh3_64(analysed.text().as_bytes());
+        }
+        words
     }
 
     /// What is only ever compared whole is not worth taking apart.
@@ -126,7 +132,9 @@ impl PromptKeys {
             piece.words.tokens >= FEWEST_TOKENS && !matches!(piece.role, FieldRole::System | FieldRole::Choices)
         };
         for piece in pieces.iter().filter(is_part).take(MOST_PARTS) {
-            keys.add(piece.words, Reach::Part);
+            // A long question is the same question beside another passage.
+            let stands_alone = piece.role == FieldRole::Question && piece.words.tokens >= DISTINCTIVE_TOKENS;
+            keys.add(piece.words, if stands_alone { Reach::WhileRare } else { Reach::Part });
         }
         keys
     }
@@ -160,21 +168,24 @@ fn pieces_of(layout: &Layout) -> Vec<Piece> {
     let has_only_replies = layout.leaves.iter().all(|leaf| leaf.role == FieldRole::Reply);
     let mut pieces = Vec::new();
     let mut seen = hashbrown::HashSet::new();
-    let mut follows_a_reply = false;
-    let mut add = |role, text: &str| {
+    // A chat may stand in a field of any name.
+    let has_prompt = layout.leaves.iter().any(|leaf| leaf.role.is_prompt() && leaf.role != FieldRole::System);
+    let mut field_with_a_reply = None;
+    let mut add = |field, role, text: &str| {
         if role == FieldRole::Reply {
-            follows_a_reply = true;
+            field_with_a_reply = Some(field);
             return;
         }
+        let follows_a_reply = field_with_a_reply == Some(field);
         let words = Words::of(text, role);
         if seen.insert(words.hash) {
             pieces.push(Piece { role, words, follows_a_reply });
         }
     };
     for leaf in &layout.leaves {
-        let may_be_a_chat = leaf.role != FieldRole::System && (leaf.role.is_prompt() || has_only_replies);
+        let may_be_a_chat = leaf.role != FieldRole::System && (leaf.role.is_prompt() || !has_prompt);
         if !may_be_a_chat || !is_rendered_chat(&leaf.text) {
-            add(if has_only_replies { FieldRole::Other } else { leaf.role }, &leaf.text);
+            add(leaf.field, if has_only_replies { FieldRole::Other } else { leaf.role }, &leaf.text);
             continue;
         }
         for (speaker, bytes) in turns_of(&leaf.text) {
@@ -183,7 +194,7 @@ fn pieces_of(layout: &Layout) -> Vec<Piece> {
                 Speaker::User => FieldRole::Question,
                 Speaker::Assistant | Speaker::Tool => FieldRole::Reply,
             };
-            add(role, &leaf.text[bytes]);
+            add(leaf.field, role, &leaf.text[bytes]);
         }
     }
     pieces

@@ -94,7 +94,13 @@ pub fn role_of(name: &str, value: Json) -> FieldRole {
     let before = from_the_end.next().unwrap_or_default();
     let is_short = value.raw().len() <= 3;
     match (role_of_word(before), last) {
-        (Some(FieldRole::Media), "url" | "urls" | "path" | "paths" | "file" | "name" | "id") => FieldRole::Media,
+        (Some(FieldRole::Media), "url" | "urls" | "path" | "paths" | "file" | "filepath" | "name" | "id") => {
+            FieldRole::Media
+        }
+        // What the question is about is kept elsewhere, and this is all that the record has of it.
+        (_, "id") if matches!(before, "scene" | "db" | "table" | "chart" | "figure" | "clip" | "youtube") => {
+            FieldRole::Media
+        }
         // It picks a choice or a class.
         (Some(FieldRole::Reply), "id" | "idx" | "index" | "key" | "letter") if is_short => FieldRole::Reply,
         (Some(role), "text" | "content" | "statement" | "str") => role,
@@ -112,7 +118,7 @@ fn role_of_whole_name(name: &str) -> Option<FieldRole> {
         "system" | "system_prompt" | "system_message" | "system_instruction" | "tools" | "functions" => {
             FieldRole::System
         }
-        "messages" | "conversations" | "conversation" | "dialogue" | "turns" | "user_message" | "stem" => {
+        "messages" | "conversations" | "conversation" | "dialogue" | "chat" | "turns" | "user_message" | "stem" => {
             FieldRole::Question
         }
         "history" | "text_pair" | "article" | "document" => FieldRole::Context,
@@ -126,6 +132,8 @@ fn role_of_whole_name(name: &str) -> Option<FieldRole> {
         | "extractor"
         | "truncated"
         | "ext"
+        | "repo_name"
+        | "warc_headers"
         | "pile_set_name"
         | "date_download"
         | "duplicate_cluster_size"
@@ -175,6 +183,10 @@ pub fn is_measure(name: &str) -> bool {
         || name.starts_with("n_")
 }
 
+pub fn is_metadata(name: &str) -> bool {
+    matches!(name, "metadata" | "meta" | "extra_info")
+}
+
 /// A table's cell holds a number as a string.
 fn is_number(value: Json) -> bool {
     value.raw().trim_matches('"').parse::<f64>().is_ok()
@@ -193,8 +205,10 @@ pub fn looks_like_bookkeeping(value: Json) -> bool {
 
 /// Whether a value is the name or address of an image, a sound or a video.
 pub fn names_media(value: Json) -> bool {
-    const EXTENSIONS: [&str; 14] =
-        ["jpg", "jpeg", "png", "gif", "webp", "bmp", "tif", "tiff", "wav", "mp3", "flac", "ogg", "mp4", "webm"];
+    const EXTENSIONS: &[&str] = &[
+        "jpg", "jpeg", "png", "gif", "webp", "bmp", "tif", "tiff", "wav", "mp3", "flac", "ogg", "mp4", "webm", "m4a",
+        "opus", "aac", "avi", "mov", "mkv", "svg",
+    ];
     let Some(text) = value.string_as_written().filter(|text| text.len() <= 2048) else { return false };
     let file = text.split('?').next().unwrap_or_default();
     file.rsplit_once('.').is_some_and(|(_, ending)| EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(ending)))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Each entry is a field's path. In `compare` and `ignored` it may be a role instead: `prompt`, `reply` or `system`.
+/// Each entry is a field's path. It may be the role `system` instead, and in `compare` also `prompt` or `reply`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
     /// The fields that are the whole text.

@@ -32,6 +32,7 @@ fn each_common_shape_gives_its_text_and_profile() {
         (json!({"left": "a", "right": "b", "row_idx": 7}), Profile::Dialogue),
         (json!({"chat": [{"role": "user", "message": "a"}, {"role": "bot", "message": "b"}]}), Profile::Dialogue),
         (json!({"content": "a\nb", "lang": "Python", "ext": "py", "hexsha": "f0"}), Profile::Code),
+        (json!({"content": "a\nb", "path": "src/f.py"}), Profile::Code),
         (json!({"text": "a\nb", "profile": "LOG"}), Profile::Log),
         (json!({"text": null, "messages": [system, parts, call], "tools": "list"}), Profile::Dialogue),
         (
@@ -91,6 +92,19 @@ fn schema_bookkeeping_and_presentation_make_no_other_example() {
 }
 
 #[test]
+fn a_prompt_may_be_laid_out_in_other_fields() {
+    let chat = json!([{"role": "user", "content": "Sort.\n\n2 1"}, {"role": "assistant", "content": "1 2"}]);
+    for same in [
+        json!({"instruction": "Sort.", "input": "2 1", "output": "1 2"}),
+        json!({"prompt": "Sort.\n\n2 1", "messages": chat}),
+        json!({"inputs": "Sort.\n\n2 1", "targets": "1 2"}),
+        json!({"conversations": ["Sort.\n\n2 1", "1 2"]}),
+    ] {
+        assert_eq!(exact(&same), exact(&json!({"messages": chat})), "{same}");
+    }
+}
+
+#[test]
 fn case_signs_exponents_indentation_and_boundaries_count() {
     for (one, other) in [
         (json!({"problem": "2³", "answer": 8}), json!({"problem": "23", "answer": 8})),
@@ -105,6 +119,15 @@ fn case_signs_exponents_indentation_and_boundaries_count() {
         (json!({"source": "Hello", "target": "Hi"}), json!({"source": "Hey", "target": "Hi"})),
         (json!({"left": "a", "right": "b", "score": 1}), json!({"left": "a", "right": "b", "score": 5})),
         (json!({"text": "A cat", "file_name": "1.jpg"}), json!({"text": "A cat", "file_name": "2.jpg"})),
+        (json!({"instruction": "a\n\nb", "input": "c"}), json!({"instruction": "a", "input": "b\n\nc"})),
+        (json!({"text": "yes", "wav": "1.wav"}), json!({"text": "yes", "wav": "2.wav"})),
+        (json!({"text": "yes", "audio_filepath": "1"}), json!({"text": "yes", "audio_filepath": "2"})),
+        (json!({"url": "http://a.example", "label": 1}), json!({"url": "http://b.example", "label": 1})),
+        (json!({"query-id": 1, "corpus-id": 2, "score": 1}), json!({"query-id": 1, "corpus-id": 3, "score": 1})),
+        (json!({"scene_id": 1, "question": "q", "answer": 2}), json!({"scene_id": 2, "question": "q", "answer": 2})),
+        (json!({"source": "Hello", "translation": "Hallo"}), json!({"source": "Hi", "translation": "Hallo"})),
+        (json!({"text": "a", "text2": "b"}), json!({"text": "a", "text2": "c"})),
+        (json!({"text": "a", "toxicity": 0}), json!({"text": "a", "toxicity": 1})),
         (json!({"prompt": "p", "meta": {"answer": 1}}), json!({"prompt": "p", "meta": {"answer": 2}})),
     ] {
         assert_ne!(exact(&one), exact(&other), "{one}");

@@ -93,7 +93,10 @@ impl Document {
             return Record { document: old, text, envelope, other_strings: String::new(), example: None };
         };
         let record::Document { mut treatment, url, title, selection, derived_from, synthetic, .. } = record.document;
-        if !treatment.is_example {
+        // Format 3 gave such a record this profile only if a flag asked for it.
+        let was_asked_for =
+            || Fields::parse(&envelope.json).is_ok_and(|fields| fields.first(&["ext", "hexsha", "profile"]).is_some());
+        if !treatment.is_example && self.profile == Profile::Text && was_asked_for() {
             treatment = Treatment { profile: self.profile, syntax: self.syntax, ..treatment };
         }
         record.document = record::Document { treatment, url, title, selection, derived_from, synthetic, ..old };

@@ -75,7 +75,7 @@ fn one_example_in_three_schemas_is_kept_once() {
 
 #[test]
 fn one_prompt_shares_a_split_under_any_field_names() {
-    let forms: [fn(&str, String) -> Value; 9] = [
+    let forms: [fn(&str, String) -> Value; 12] = [
         |question, reply| json!({"question": question, "answer": reply}),
         |question, reply| json!({"instruction": "Solve it.", "input": question, "output": reply}),
         |question, reply| chat(&[("system", &words(7, 200)), ("user", question), ("assistant", &reply)]),
@@ -84,6 +84,9 @@ fn one_prompt_shares_a_split_under_any_field_names() {
         |question, reply| json!({"chosen": format!("\n\nHuman: {question}\n\nAssistant: {reply}"), "rejected": format!("\n\nHuman: {question}\n\nAssistant: No.")}),
         |question, reply| json!({"text": format!("<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n{reply}")}),
         |question, reply| json!({"frage": question, "antwort": reply}),
+        |question, reply| json!({"conversations": [question, reply]}),
+        |question, reply| json!({"system": "Be kind.", "log": format!("USER: {question}\n\nASSISTANT: {reply}")}),
+        |question, reply| chat(&[("user", &format!("Question: {question}\nAnswer:")), ("assistant", &reply)]),
         |question, _| json!({"text": question}),
     ];
     let mut records = Vec::new();
@@ -97,7 +100,7 @@ fn one_prompt_shares_a_split_under_any_field_names() {
         fastrand::Rng::with_seed(seed).shuffle(&mut records);
         let members = Site::with(&records).freeze("s --split 50/25/25");
         assert!(
-            members.values().all(|member| member["state"] == "kept" && member["duplicateClusterSize"] == 9),
+            members.values().all(|member| member["state"] == "kept" && member["duplicateClusterSize"] == 12),
             "{members:#?}"
         );
     }
@@ -109,6 +112,13 @@ fn a_shared_instruction_system_turn_or_stock_question_does_not_join_a_whole_set(
     assert_eq!(set(&|own| json!({"instruction": words(999, 30), "input": own, "output": "yes"})), 200);
     assert_eq!(set(&|own| chat(&[("system", &words(999, 900)), ("user", &own), ("assistant", "yes")])), 200);
     assert_eq!(set(&|own| json!({"body": own, "question": "How many are left over now?", "answer": 3})), 200);
+    let described = |own: String| {
+        plus(
+            chat(&[("user", "Describe this image in detail."), ("assistant", &own)]),
+            json!({"image": own[..5].to_owned() + ".jpg"}),
+        )
+    };
+    assert_eq!(set(&described), 200);
     // The first 32 could still be one question under as many system prompts.
     assert_eq!(
         set(&|own| chat(&[("system", &own), ("user", "Is this ticket urgent or not?"), ("assistant", "Yes")])),
@@ -165,6 +175,9 @@ fn flags_say_what_is_compared_and_how_closely() {
     assert_eq!(judged(&records, "--threshold 0.55"), "none none none near near");
     let chats = [other_reply, chat(&[("user", &question), ("assistant", "Some idea.")]), chat(&[("user", "Hello")])];
     assert_eq!(judged(&chats, "--compare messages[0].content"), "none exact none");
+    let blank = |sentence| json!({"sentence": sentence, "option1": "he", "option2": "she", "answer": 1});
+    assert_eq!(judged(&["So _ left.", "So _ came."].map(blank), "--compare prompt"), "none none");
+    assert_eq!(judged(&chats[1..], "--ignore-field prompt --ignore-field messages[1]"), "none none");
     let site = Site::new();
     site.pipe("ingest - --compare promt", jsonl(&chats)).exits(1).says("no 'promt' to compare");
     site.pipe("ingest - --threshold 80", "").exits(2).says("from 0.1 to 1");

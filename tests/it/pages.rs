@@ -79,7 +79,7 @@ fn many_bodies_that_are_each_in_a_few_templates_are_no_footers() {
 
 #[test]
 fn crawl_metadata_does_not_count_and_a_title_does_where_the_body_is_short() {
-    let crawl = |text: &str, number: u64| json!({"text": text, "title": words(number, 4), "url": format!("https://a.example/{number}"), "category": number, "dump": number});
+    let crawl = |text: &str, number: u64| json!({"text": text, "title": words(number, 4), "url": format!("https://a.example/{number}"), "category": number, "image_url": format!("https://a.example/{number}.jpg")});
     assert_eq!([&words(9, 300), "See the attached file."].map(|text| kept(&[crawl(text, 1), crawl(text, 2)])), [1, 2]);
 }
 
@@ -88,7 +88,13 @@ fn two_crawls_of_one_url_share_a_split_and_an_audit_finds_urls_and_prompts() {
     let crawl = |day: u64, page: u64| {
         let url =
             if day == 0 { format!("https://a.example/{page}") } else { format!("http://www.a.example/{page}/#top") };
-        json!({"id": format!("{day}-{page}"), "text": words(100 * day + page, 80), "metadata": {"url": url}})
+        let places = [
+            json!({"metadata": {"url": url}}),
+            json!({"meta": json!({"url": url}).to_string()}),
+            json!({"warc_headers": {"warc-target-uri": url}}),
+            json!({"u": url}),
+        ];
+        plus(doc(format!("{day}-{page}"), words(100 * day + page, 80)), places[(day + page) as usize % 4].clone())
     };
     let [before, after] = [0, 1].map(|day| Vec::from_iter((0..40).map(|page| crawl(day, page))));
     let site = Site::with(&[before.clone(), after.clone()].concat());

@@ -81,7 +81,7 @@ def corpus(tmp_path_factory, binary):
 
     dedupd("eval", "add", "quiz", write(folder / "quiz.jsonl", [{"question": question}]))
     dedupd("eval", "pack", "quiz", "--out", "quiz.pack")
-    manifest = json.loads(dedupd("run", "in", *OPTIONS, "--name", "s", "--out", "out", "--json"))["manifest"]
+    manifest = json.loads(dedupd("run", folder / "in", *OPTIONS, "--name", "s", "--out", "out", "--json"))["manifest"]
     members = [json.loads(line) for line in dedupd("snapshot", "members", "s").splitlines()]
     assert {member["state"] for member in members} == {"kept", "duplicate", "quarantined", "withheld"}
     assert max(member["duplicateClusterSize"] for member in members) == len(chain)
@@ -128,7 +128,7 @@ def test_a_backfill_gives_what_run_gives_and_datasets_loads_it(spark, binary, co
 
 
 def test_a_failed_part_blocks_the_job_and_the_same_call_finishes_it(spark, binary, tmp_path, caplog):
-    source = write(tmp_path / "in.jsonl", [*({"text": " ".join(words(seed, 30))} for seed in range(20)), {"n": 1}])
+    source = write(tmp_path / "in.jsonl", [*({"text": " ".join(words(seed, 30))} for seed in range(20)), {}])
     # Its input breaks off, as it would if a disk filled up.
     script = f'[ "$2 $4" = "part 1" ] && [ ! -e mended ] && exec {shlex.quote(str(binary))} "$@" < /dev/null'
     arguments = {"paths": source, "out": tmp_path / "out", "parts": 2, "binary": wrapped(binary, tmp_path, script)}
