@@ -62,7 +62,10 @@ pub fn duplicate(verdict: &Verdict) -> String {
                     Relation::Url => "has the URL of".into(),
                     Relation::Prompt => "has the prompt of".into(),
                     Relation::Conflict => "gives another reply to the prompt of".into(),
-                    Relation::Similar => format!("is similar (Jaccard {:.2}) to", verdict.jaccard.unwrap_or_default()),
+                    Relation::Similar => match verdict.jaccard {
+                        Some(jaccard) => format!("is similar (Jaccard {jaccard:.2}) to"),
+                        None => "is similar to".into(),
+                    },
                 };
                 format!("not a duplicate, but {how} {relative}")
             }

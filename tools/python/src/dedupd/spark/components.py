@@ -26,7 +26,7 @@ def components(links: DataFrame, folder: Path) -> tuple[DataFrame, int]:
     strong = folder / "strong"
     pairs(links.where("not weak")).write.parquet(f"file:{strong}", mode="overwrite")
     edges = links.sparkSession.read.schema(EDGES).parquet(pattern(strong))
-    # A weak key is a header or footer. It would join a whole site, but matters only to pages that have a near duplicate.
+    # A weak key is a header or footer. It would join a whole site, but matters only to pages with a near duplicate.
     joined = both_ways(edges).select(sf.col("node").alias("record"))
     weak = links.where("weak").join(joined, "record", "left_semi").withColumn("binds", sf.lit(True))
     edges, rounds = edges.union(pairs(weak)), 0
