@@ -59,7 +59,7 @@ impl Core {
                 let identity = Identity::of(&Sketcher::new(&config.policy.clone().unwrap_or_default())?);
                 view.put::<tables::Identities>(&view.index(), &identity);
                 view.head.format = FORMAT_VERSION;
-                (view.head.origin, view.head.history) = (random_hex::<8>()?, random_hex::<8>()?);
+                view.head.origin = random_hex::<8>()?;
             }
         }
         store.commit(view)?;

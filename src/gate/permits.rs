@@ -108,6 +108,5 @@ pub fn void_grants(view: &mut View) -> Result<()> {
     view.head.restored = view.head.commit;
     view.head.activations.clear();
     view.clear::<tables::Tokens>(&());
-    view.head.history = random_hex::<8>()?;
     Ok(())
 }

@@ -162,7 +162,9 @@ fn count_an_address_that_is_the_input(fields: &mut [Field]) {
         FieldRole::Reply => matches!(&*field.plain, "chosen" | "rejected") || field.value.fields().is_some(),
         role => role.is_prompt(),
     };
-    if fields.iter().any(is_an_input) {
+    // A list of links says nothing that could be checked.
+    let is_bookkeeping_alone = fields.iter().all(|field| field.role == FieldRole::Bookkeeping);
+    if is_bookkeeping_alone || fields.iter().any(is_an_input) {
         return;
     }
     let is_candidate =

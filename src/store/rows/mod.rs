@@ -102,8 +102,6 @@ pub struct Head {
     pub commit: Commit,
     /// Random, and the same in every backup and restored copy.
     pub origin: String,
-    /// Random, and drawn again by a restore. Under one history, a file's name never stands for other bytes.
-    pub history: String,
     /// How many documents were ever stored, and so the next one's number.
     pub documents: u32,
     pub deleted: u32,
