@@ -112,7 +112,8 @@ impl Draft {
 /// The reader makes one record of a text file, and names it after the file.
 fn is_whole_text_file(member: &Member, chunk: &Chunk) -> bool {
     let name = chunk.file_name();
-    let is_plain = !name.contains('.') || name.to_lowercase().split('.').any(|part| matches!(part, "txt" | "text"));
+    let is_plain =
+        !name.contains('.') || name.to_lowercase().split('.').any(|part| matches!(part, "txt" | "text" | "log"));
     is_plain && member.id.rsplit('/').next() == Some(name)
 }
 

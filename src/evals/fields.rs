@@ -84,7 +84,7 @@ fn read_record(record: &Fields, named: &MemberFields) -> Result<(Member, Uses), 
     for (field, &(_, value)) in record.0.iter().enumerate() {
         collect(value, field, &mut texts)?;
     }
-    give_roles(record, &mut texts);
+    give_roles(record, &mut texts)?;
     give_named_roles(record, named, &mut texts)?;
     // A blank row is a member that cannot be protected, and is listed as one.
     let is_blank =
@@ -142,10 +142,17 @@ fn collect<'a>(value: Json<'a>, field: usize, texts: &mut Vec<Text<'a>>) -> Resu
     Ok(())
 }
 
-fn give_roles(record: &Fields, texts: &mut [Text]) {
-    // What has no layout has no known field, and is read by the rules for unknown ones.
+fn give_roles(record: &Fields, texts: &mut [Text]) -> Result<(), Refusal> {
     let selection = Selection::default();
-    let leaves = Layout::of(record, &selection).map(|layout| layout.leaves).unwrap_or_default();
+    let lists_objects =
+        |value: Json| value.items().is_some_and(|items| items.iter().any(|item| item.fields().is_some()));
+    let leaves = match Layout::of(record, &selection) {
+        Ok(layout) => layout.leaves,
+        // A whole set in one object must not pass for one member.
+        Err(refusal) if record.0.iter().any(|&(_, value)| lists_objects(value)) => return Err(refusal),
+        // It has only bookkeeping, which the user may still name.
+        Err(_) => Vec::new(),
+    };
     let roles: hashbrown::HashMap<_, _> = leaves.iter().map(|leaf| (leaf.value.raw().as_ptr(), leaf.role)).collect();
     for text in texts {
         let name = plain_name(&record.0[text.field].0);
@@ -165,6 +172,7 @@ fn give_roles(record: &Fields, texts: &mut [Text]) {
             (Some(FieldRole::Media | FieldRole::Bookkeeping) | None, _) => is_prose(text.value).then_some(Use::Prose),
         };
     }
+    Ok(())
 }
 
 fn give_named_roles(record: &Fields, named: &MemberFields, texts: &mut [Text]) -> Result<(), Refusal> {
@@ -286,6 +294,12 @@ mod tests {
         ] {
             assert_eq!(read_as(record, &MemberFields::default()), read, "{record}");
         }
+    }
+
+    #[test]
+    fn a_whole_set_in_one_object_is_refused() {
+        let set = br#"{"canary": "not for any training corpus at all", "examples": [{"input": "Q"}, {"input": "R"}]}"#;
+        assert!(read(set, &MemberFields::default()).unwrap_err().contains("lists many records"));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::align::{self, Alignment, Ends, Hit, Part};
 use super::grams::GramTable;
 use super::lines::Lines;
 use super::print::{Print, own_tokens};
-use super::{GRAM, MemberRef, SHORT_ANCHOR};
+use super::{GRAM, MemberRef, SHORT_ANCHOR, WHOLE_EVIDENCE};
 use crate::error::{Error, Result};
 use crate::store::{MatchKind, PartRole, Probe, Rule, ShortProbe};
 use crate::text::Analysed;
@@ -115,17 +115,14 @@ impl IndexBuilder {
 }
 
 impl Index {
-    /// Every part and probe that the reading holds, of the members that are wanted.
-    pub fn search(&self, reading: &Reading, is_wanted: impl Fn(MemberRef) -> bool) -> Vec<Found> {
+    /// Every part and probe that the reading holds.
+    pub fn search(&self, reading: &Reading) -> Vec<Found> {
         let IndexBuilder { own, probes, short_anchored, gram_sizes, .. } = &self.members;
         let document = reading.analysed;
         let grams = |size| document.tokens.sequence.grams(size, document.tokens.len());
         let lines = LazyCell::new(|| Lines::new(reading.text, reading.other_strings));
         let mut found = Vec::new();
         let mut try_probe = |(member, probe): &(MemberRef, AnyProbe), at| {
-            if !is_wanted(*member) {
-                return;
-            }
             let Some(tokens) = align::probe(probe.probe(), at, document, |_| true) else { return };
             let placed = match probe {
                 AnyProbe::Long(_) => Some((MatchKind::Overlap, tokens)),
@@ -159,9 +156,7 @@ impl Index {
         while let Some(&(number, _)) = rest.first() {
             let entry = self.part_of(number);
             let within = rest.iter().take_while(|hit| hit.0 < entry.tokens.end).count();
-            if is_wanted(entry.member) {
-                found.extend(self.judge(entry, &rest[..within], reading));
-            }
+            found.extend(self.judge(entry, &rest[..within], reading));
             rest = &rest[within..];
         }
         found
@@ -206,11 +201,13 @@ impl Index {
         found(MatchKind::Fragment, fragment, false)
     }
 
-    /// The part's own tokens, but for those in grams that another item has, in any set.
+    /// The part's own tokens, but for those in runs that another item has, in any set.
     fn unshared(&self, entry: &PartEntry, hits: &[Hit]) -> Vec<bool> {
         let start = entry.tokens.start as usize;
         let mut own = self.members.own[start..entry.tokens.end as usize].to_vec();
         let mut is_other_item = HashMap::new();
+        // Template grams are shared too, and are not looked up.
+        let mut shared: Vec<bool> = own.iter().map(|own| !own).collect();
         for hit in hits {
             let numbers = self.table.numbers(self.table.grams[start + hit.part]);
             let mut holders = numbers.filter(|&number| (number as usize) < self.members.own.len());
@@ -222,8 +219,16 @@ impl Index {
                     })
             });
             if is_shared {
-                own[hit.part..hit.part + GRAM].fill(false);
+                shared[hit.part..hit.part + GRAM].fill(true);
             }
+        }
+        // Any sentence has five words in common with something.
+        let mut at = 0;
+        for run in shared.chunk_by(bool::eq) {
+            if run[0] && run.len() >= WHOLE_EVIDENCE {
+                own[at..at + run.len()].fill(false);
+            }
+            at += run.len();
         }
         own
     }

@@ -11,8 +11,8 @@ use crate::store::{Likeness, MatchKind};
 use crate::text::Analysed;
 
 const SAMPLE: usize = 48;
-/// With fewer shingles, a member is like too much else.
-const FEWEST_SHINGLES: usize = 4;
+/// With fewer, a member is like too much else.
+const FEWEST_TOKENS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Folding {
@@ -52,25 +52,29 @@ pub fn of(member: &Member) -> Vec<Likeness> {
     // A short answer would change little, but could be guessed by whether it tips the balance.
     let long_answer = member.answers.first().filter(|answer| answer.split_whitespace().count() >= 4);
     let rest: Vec<&str> = member.choices.iter().chain(long_answer).map(String::as_str).collect();
-    let mut texts = Vec::new();
+    let mut likenesses = Vec::new();
     if !rest.is_empty() {
-        texts.push(format!("{prompt}\n{}", rest.join("\n")));
+        likenesses.extend(of_text(&format!("{prompt}\n{}", rest.join("\n"))));
     }
     if member.choices.is_empty() || prompt.split_whitespace().count() >= super::EVIDENCE {
-        texts.push(prompt);
+        likenesses.extend(of_text(&prompt));
     }
-    let mut likenesses = Vec::new();
-    for text in &texts {
-        let analysed = Analysed::of_text(text);
-        for folding in FOLDINGS {
-            let shingles = distinct(folding.shingles(text, &analysed));
-            if shingles.len() >= FEWEST_SHINGLES && analysed.text_tokens() >= FEWEST_SHINGLES {
-                let sample = shingles.iter().take(SAMPLE).map(|shingle| shingle.to_le_bytes()).collect();
-                likenesses.push(Likeness { profile: folding.profile, shingles: shingles.len() as u32, sample });
-            }
-        }
+    // What every alert of a set begins with is no instruction, and its copies have it too.
+    if !member.core.is_empty() {
+        likenesses.extend(of_text(&member.question).into_iter().filter(|whole| whole.profile == Profile::Log));
     }
     likenesses
+}
+
+fn of_text(text: &str) -> Vec<Likeness> {
+    let analysed = Analysed::of_text(text);
+    let likeness = |folding: Folding| {
+        let shingles = distinct(folding.shingles(text, &analysed));
+        let sample = shingles.iter().take(SAMPLE).map(|shingle| shingle.to_le_bytes()).collect();
+        let says_enough = analysed.text_tokens() >= FEWEST_TOKENS && shingles.len() > 1;
+        says_enough.then_some(Likeness { profile: folding.profile, shingles: shingles.len() as u32, sample })
+    };
+    FOLDINGS.into_iter().filter_map(likeness).collect()
 }
 
 /// The likenesses of all active members under one profile.

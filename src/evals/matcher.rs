@@ -170,7 +170,7 @@ impl Best {
 
     /// `in_text` turns a span of the reading into one of the record's text.
     fn note_all(&mut self, index: &Index, reading: &Reading, in_text: impl Fn([u32; 2]) -> [u32; 2]) {
-        let mut all = index.search(reading, |_| true);
+        let mut all = index.search(reading);
         all.sort_by_key(|found| (found.member, found.alignment.tokens.start));
         let locator = LazyCell::new(|| Locator::new(reading.text));
         let text_tokens = reading.analysed.text_tokens();

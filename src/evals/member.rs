@@ -1,7 +1,7 @@
 //! A benchmark's item as texts, whatever its record called them.
 
-use super::choices;
 use super::reading::{Plain, stretches};
+use super::{WHOLE_EVIDENCE, choices};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Member {
@@ -36,9 +36,10 @@ impl Member {
         self.answers.retain(|answer| !choices::picks_a_choice(answer, &self.choices));
     }
 
-    /// An instruction that is this member's own is what it asks, and its input is what that is about.
+    /// An instruction that is this member's own is what it asks, unless its input can stand alone.
     pub fn take_instruction(&mut self, instruction: String) {
-        if self.passage.is_empty() && instruction.len() > self.question.len() {
+        let is_short = self.question.split_whitespace().count() < WHOLE_EVIDENCE;
+        if self.passage.is_empty() && is_short && instruction.len() > self.question.len() {
             self.others.push(std::mem::replace(&mut self.question, instruction));
         } else {
             self.others.push(instruction);

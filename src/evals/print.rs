@@ -117,6 +117,14 @@ impl<'a> Printer<'a> {
                 }
             }
         }
+        // Prose that is too short to be found by its grams, such as a second turn.
+        for other in pieces.others.iter().filter(|other| (WHOLE_EVIDENCE..EVIDENCE).contains(&other.tokens)) {
+            let words = other.text.split_whitespace().filter(|word| word.chars().all(char::is_alphabetic)).count();
+            let is_own = self.census.items_with(Tally::Detail, other.hash) == 1 && !self.census.has_template(other);
+            if is_own && words >= SHORT_QUESTION && !pieces.question.text.contains(other.text) {
+                self.add_short(&[other], None, MatchKind::Fragment);
+            }
+        }
         let around_name = member.around_function_name();
         let around_name: Vec<_> = around_name.iter().map(|text| Piece::new(text, self.rule)).collect();
         if around_name.iter().any(|piece| piece.tokens >= GRAM && !self.census.is_all_template(piece)) {
@@ -150,8 +158,10 @@ impl<'a> Printer<'a> {
         let counts = |gram| self.rule != Rule::Overlap || !self.census.is_template(Tally::Gram, gram);
         let grams = grams.iter().map(|&gram| if counts(gram) { gram.to_le_bytes() } else { [0; 8] }).collect();
         let part = PartPrint { role, grams };
-        if part.grams.iter().any(|gram| *gram != [0; 8]) {
-            push_new(&mut self.print.member.parts, part);
+        // A copy of the question in another field is the question, which comes first.
+        let is_new = self.print.member.parts.iter().all(|known| known.grams != part.grams);
+        if is_new && part.grams.iter().any(|gram| *gram != [0; 8]) {
+            self.print.member.parts.push(part);
         }
     }
 

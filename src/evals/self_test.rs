@@ -5,11 +5,11 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Print;
 use super::align::Ends;
 use super::index::{Index, IndexBuilder, Reading};
 use super::member::Member;
 use super::reading::Plain;
-use super::{MemberRef, Print};
 use crate::error::Result;
 use crate::ids::SetId;
 use crate::store::{MatchKind, Rule};
@@ -32,21 +32,19 @@ pub struct SelfTest {
 
 /// Marks the prints of the members that are missed in any rendering.
 pub fn run(members: &[Member], prints: &mut [Print], rule: Rule) -> Result<SelfTest> {
-    let mut index = IndexBuilder::default();
-    for (print, number) in prints.iter().zip(0..) {
-        index.add((SetId(0), number), print, rule);
-    }
-    let index = index.finish()?;
     let mut result = SelfTest::default();
-    for ((member, print), number) in members.iter().zip(prints).zip(0..) {
+    for (member, print) in members.iter().zip(prints) {
+        // Other members bear only on fragments, which do not count here.
+        let mut index = IndexBuilder::default();
+        index.add((SetId(0), 0), print, rule);
+        let index = index.finish()?;
         let renderings = [
             (page(member), &mut result.page),
             (chat(member), &mut result.chat),
             (escaped_json(member), &mut result.escaped_json),
         ];
         for (text, count) in renderings {
-            let finds = |text: &str| finds(&index, (SetId(0), number), text);
-            if finds(&text) || finds(&Plain::of(&text).text) {
+            if finds(&index, &text) || finds(&index, &Plain::of(&text).text) {
                 *count += 1;
             } else {
                 print.extra.failed_self_test = true;
@@ -56,9 +54,9 @@ pub fn run(members: &[Member], prints: &mut [Print], rule: Rule) -> Result<SelfT
     Ok(result)
 }
 
-fn finds(index: &Index, member: MemberRef, text: &str) -> bool {
+fn finds(index: &Index, text: &str) -> bool {
     let reading = Reading { text, other_strings: "", analysed: &Analysed::of_text(text), ends: Ends::BOTH };
-    index.search(&reading, |other| other == member).iter().any(|found| found.kind != MatchKind::Fragment)
+    index.search(&reading).iter().any(|found| found.kind != MatchKind::Fragment)
 }
 
 fn prompt<'a>(member: &Member, choices: impl Iterator<Item = &'a String>) -> String {

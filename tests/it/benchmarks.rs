@@ -158,3 +158,11 @@ fn a_closing_sentence_is_no_evidence_and_one_sentence_of_a_short_question_is_a_f
     assert_eq!(verdicts(&site, &[excerpt(&long, 64..79), excerpt(&long, 30..45)]), "clean contaminated");
     assert_eq!(site.check_text(&planted(&excerpt(&short, 3..18)))["matches"][0]["kind"], "fragment");
 }
+
+#[test]
+fn a_question_is_found_without_its_system_turn_and_so_is_a_later_turn() {
+    let turns = [("system", words(1, 30)), ("user", words(2, 9)), ("assistant", "Yes".into()), ("user", words(3, 9))];
+    let site = Site::new();
+    site.add_eval("quiz", &[json!({"messages": turns.map(|(role, said)| json!({"role": role, "content": said}))})]);
+    assert_eq!(verdicts(&site, &[words(2, 9), words(3, 9)]), "contaminated contaminated");
+}

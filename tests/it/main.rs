@@ -31,6 +31,7 @@ mod operations;
 mod packs;
 mod pages;
 mod profiles;
+mod public_benchmarks;
 mod public_data;
 mod race;
 mod readings;

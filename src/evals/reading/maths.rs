@@ -79,10 +79,11 @@ pub fn edit_at(text: &str, at: usize) -> Option<Edit> {
         '△' => sign(" triangle "),
         '×' | '·' | '⋅' => sign("*"),
         '−' => sign("-"),
-        _ if is_greek(first) => greek_letters(rest).filter(|_| !text[..at].ends_with(is_greek)),
+        _ if is_greek(first) && text[..at].ends_with(is_greek) => None,
+        _ if is_greek(first) => greek_letters(rest),
         // The normaliser would make one token of `x²`.
         _ => [is_raised, is_lowered, is_fraction].into_iter().find_map(|is_in_run| {
-            let length = rest.len() - rest.trim_start_matches(is_in_run).len();
+            let length = run_length(rest, is_in_run);
             (length > 0).then(|| Edit::new(length, format!(" {} ", &rest[..length])))
         }),
     }
@@ -128,7 +129,7 @@ fn number_before_a_letter(text: &str) -> Option<Edit> {
 
 /// One or two letters are symbols. More are a Greek word.
 fn greek_letters(text: &str) -> Option<Edit> {
-    let letters = &text[..text.len() - text.trim_start_matches(is_greek).len()];
+    let letters = &text[..run_length(text, is_greek)];
     if letters.chars().count() > 2 {
         return None;
     }
@@ -141,6 +142,12 @@ fn greek_letters(text: &str) -> Option<Edit> {
     };
     let names: Option<Vec<_>> = letters.chars().map(name).collect();
     Some(Edit::new(letters.len(), format!(" {} ", names?.join(" "))))
+}
+
+/// The bytes of the run that `text` starts with. No formula has a long one.
+fn run_length(text: &str, is_in_run: fn(char) -> bool) -> usize {
+    const LONGEST: usize = 32;
+    text.chars().take(LONGEST).take_while(|&c| is_in_run(c)).map(char::len_utf8).sum()
 }
 
 fn is_greek(c: char) -> bool {
