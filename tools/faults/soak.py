@@ -93,7 +93,9 @@ class Load:
         number = self.acknowledged[client.chance.randrange(frozen if kind == "membership" else known)]
         if kind == "check":
             [verdict] = client.ask(kind, "/v1/check", {"text": self.corpus.text(number)})
-            expect(f"a check of the text of doc-{number}", verdict["duplicate"], "exact")
+            # A query token is told nothing but the verdict on a text that matches a hidden set.
+            duplicate = None if verdict["contamination"] == "contaminated" else "exact"
+            expect(f"a check of the text of doc-{number}", verdict["duplicate"], duplicate)
         elif kind == "status":
             [status] = client.ask(kind, "/v1/status")
             if status["documents"] < known:
