@@ -52,7 +52,7 @@ def run(bench: Bench) -> None:
     with bench.store() as store:
         store.register(bench.eval_set("gsm8k_test"))
         pack, members = store.folder / "pack", store.folder / "members"
-        store.call("eval", "pack", "gsm8k_test", "--out", pack)
+        store.call("eval", "pack", "gsm8k_test", "--reveal-hidden", "--out", pack)
         cost, alone = store.call("run", corpus.path, "--name", "alone", "--out", store.folder / "alone")
         listing = store.start("snapshot", "members", "alone")
         listing.wait()

@@ -88,8 +88,8 @@ def test_tcp_takes_a_token_and_no_proxy(binary, tmp_path, monkeypatch):
             dedupd.Client(daemon.url).status()
         monkeypatch.setenv("DEDUPD_TOKEN", f"{token}\n")
         client = dedupd.Client(daemon.url, retry_for=0)
-        [match] = client.check(leak(1)).matches
-        assert (match.eval, match.member) == ("quiz", None)
+        verdict = client.check(leak(1))
+        assert verdict.contamination == "contaminated" and not verdict.matches
         assert token not in repr(client)
         with pytest.raises(dedupd.Refused, match="unknown or revoked"):
             dedupd.Client(daemon.url, "wrong").status()

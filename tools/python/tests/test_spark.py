@@ -80,7 +80,7 @@ def corpus(tmp_path_factory, binary):
         return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
     dedupd("eval", "add", "quiz", write(folder / "quiz.jsonl", [{"question": question}]))
-    dedupd("eval", "pack", "quiz", "--out", "quiz.pack")
+    dedupd("eval", "pack", "quiz", "--reveal-hidden", "--out", "quiz.pack")
     manifest = json.loads(dedupd("run", folder / "in", *OPTIONS, "--name", "s", "--out", "out", "--json"))["manifest"]
     members = [json.loads(line) for line in dedupd("snapshot", "members", "s").splitlines()]
     assert {member["state"] for member in members} == {"kept", "duplicate", "quarantined", "withheld"}
