@@ -76,12 +76,14 @@ def corpus(tmp_path_factory, binary):
         write(folder / "in" / f"{file}.jsonl", [record | extra for record in records[file::4]])
 
     def dedupd(*arguments):
-        command = [binary, "--config", os.devnull, "--data", "store", *arguments]
-        return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+        command = [binary, "--config", os.devnull, "--data", folder / "store", *arguments]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     dedupd("eval", "add", "quiz", write(folder / "quiz.jsonl", [{"question": question}]))
-    dedupd("eval", "pack", "quiz", "--reveal-hidden", "--out", "quiz.pack")
-    manifest = json.loads(dedupd("run", folder / "in", *OPTIONS, "--name", "s", "--out", "out", "--json"))["manifest"]
+    dedupd("eval", "pack", "quiz", "--reveal-hidden", "--out", folder / "quiz.pack")
+    # Generated ids are relative to the working folder, so `run` shares the backfill's.
+    ran = dedupd("run", folder / "in", *OPTIONS, "--name", "s", "--out", folder / "out", "--json")
+    manifest = json.loads(ran)["manifest"]
     members = [json.loads(line) for line in dedupd("snapshot", "members", "s").splitlines()]
     assert {member["state"] for member in members} == {"kept", "duplicate", "quarantined", "withheld"}
     assert max(member["duplicateClusterSize"] for member in members) == len(chain)
